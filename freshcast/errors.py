@@ -1,0 +1,13 @@
+"""Errors that the user can fix. Their messages name the cause and the fix, and need no traceback."""
+
+
+class FreshcastError(Exception):
+    """Base of every error that is shown as a plain message."""
+
+
+class ConfigError(FreshcastError):
+    """A setting or the site list is wrong."""
+
+
+class StoreError(FreshcastError):
+    """The database cannot be opened, read or written."""

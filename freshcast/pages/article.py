@@ -1,0 +1,95 @@
+"""The headline, text and claimed date of a story."""
+
+import re
+import warnings
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from lxml.html import HtmlElement
+
+from freshcast.pages.decoding import decode
+
+with warnings.catch_warnings():
+    # trafilatura probes for SOCKS support, for a downloader that is never used here.
+    warnings.filterwarnings("ignore", message="SOCKS support")
+    import trafilatura
+    from trafilatura.metadata import extract_title
+    from trafilatura.settings import Document
+
+# A wall is a short page about consent or scripts; a real story on those subjects is longer.
+_LONGEST_WALL = 600
+_WALL = re.compile(
+    r"\b(?:we|site|website) uses? cookies|accept (?:all )?cookies|cookie (?:settings|policy)"
+    r"|(?:enable|turn on) (?:javascript|js)\b|verify (?:that )?you are (?:a )?human",
+    re.IGNORECASE,
+)
+_LONGEST_TEASER = 500
+_HEADINGS = "self::h2 or self::h3 or self::h4 or self::h5"
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_PUBLISHED_TAGS = (
+    "//meta[@property='article:published_time' or @name='article:published_time']/@content",
+    "//*[@itemprop='datePublished']/@content | //*[@itemprop='datePublished']/@datetime",
+)
+_PUBLISHED_JSON = re.compile(r'"datePublished"\s*:\s*"([^"]{10,40})"')
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Article:
+    """One version of a story."""
+
+    title: str
+    text: str
+    published_at: datetime | None = None
+    """What the page claims, in UTC; None if it gives no time with a zone."""
+
+
+def read_article(body: bytes, url: str, *, content_type: str | None = None) -> Article | None:
+    """Read the story in an HTML page; None for a wall or a page without text.
+
+    `content_type` is the HTTP header, which may name the encoding.
+    """
+    tree = trafilatura.load_html(decode(body, content_type))
+    if tree is None:
+        return None
+    published_at = _published_at(tree)
+    title = " ".join(_CONTROLS.sub(" ", _title(tree)).split())
+    _drop_teasers(tree)
+    document = trafilatura.bare_extraction(tree, url=url, fast=True, include_comments=False)
+    if not isinstance(document, Document):
+        return None
+    text = _CONTROLS.sub("", document.text or "").strip()
+    if not text or (len(text) <= _LONGEST_WALL and _WALL.search(text)):
+        return None
+    return Article(title=title, text=text, published_at=published_at)
+
+
+def _title(tree: HtmlElement) -> str:
+    """The headline that readers see, where the page has just one."""
+    headlines = [text for h1 in tree.iter("h1") if (text := h1.text_content().strip())]
+    shared = tree.xpath("string(//meta[@property='og:title']/@content)").strip()
+    # On some sites the one h1 is the masthead, which is shorter than any headline.
+    if len(headlines) == 1 and 2 * len(headlines[0]) >= len(shared):
+        return headlines[0]
+    return str(shared or extract_title(tree) or "")
+
+
+def _drop_teasers(tree: HtmlElement) -> None:
+    """Remove cards that advertise other stories: they rotate while this story stays the same."""
+    for card in tree.xpath(f"//article[not(.//h1)][.//*[{_HEADINGS}]//a or .//a//*[{_HEADINGS}]]"):
+        if len(" ".join(card.text_content().split())) <= _LONGEST_TEASER:
+            card.drop_tree()
+
+
+def _published_at(tree: HtmlElement) -> datetime | None:
+    claims = [claim for path in _PUBLISHED_TAGS for claim in tree.xpath(path)]
+    for script in tree.xpath("//script[@type='application/ld+json']/text()"):
+        claims += _PUBLISHED_JSON.findall(script)
+    for claim in claims:
+        try:
+            moment = datetime.fromisoformat(claim.strip())
+        except ValueError:
+            continue
+        # Without a zone the moment is unknown; far-off years are placeholders.
+        if moment.tzinfo and 1970 < moment.year < 3000:
+            return moment.astimezone(UTC)
+    return None

@@ -1,0 +1,10 @@
+"""What counts as a word, in any script."""
+
+import re
+
+# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words: each character is one.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+# Accents and vowel signs belong to their word, though `\w` leaves them out.
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+
+WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
