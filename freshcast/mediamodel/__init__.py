@@ -1,0 +1,4 @@
+"""The Media Web model: a page's attention is its quality, decaying with age.
+
+Nothing here is public API yet.
+"""

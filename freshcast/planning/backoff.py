@@ -1,0 +1,31 @@
+"""How long to stay away after failures, and when to give up."""
+
+from freshcast.timeunits import DAY, HOUR, MINUTE, WEEK
+
+REFUSALS_TO_ABANDON = 3
+"""A link can go up moments before its page, so one "not found" is not final."""
+
+UNREAD_LIFETIME_S = WEEK
+"""A story that failures or a short budget keep unread for this long is abandoned."""
+
+LONGEST_REQUESTED_WAIT_S = DAY
+"""The most that Retry-After or Crawl-delay can ask for; a typo must not end a site's crawl."""
+
+
+def host_wait_s(failures: int) -> float:
+    return _grown(1.0, 2, failures, cap_s=15 * MINUTE)
+
+
+def listing_wait_s(failures: int, min_interval_s: float, usual_gap_s: float) -> float:
+    return _grown(min_interval_s, 2, failures, cap_s=max(HOUR, usual_gap_s))
+
+
+def story_wait_s(failures: int, min_interval_s: float, *, refused: bool) -> float:
+    """A refusal is the server's settled answer, so it is retried far later than an error."""
+    if refused:
+        return _grown(min_interval_s, 15, failures, cap_s=DAY)
+    return _grown(min(min_interval_s, 2.0), 4, failures, cap_s=DAY)
+
+
+def _grown(first_s: float, factor: float, failures: int, *, cap_s: float) -> float:
+    return min(cap_s, first_s * float(factor ** min(failures - 1, 40)))

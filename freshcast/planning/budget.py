@@ -1,0 +1,75 @@
+"""The hard limit: at most so many requests in each UTC calendar window."""
+
+from dataclasses import dataclass
+
+from freshcast.timeunits import DAY, HOUR, MINUTE, start_of
+
+WINDOWS_S = {"minute": MINUTE, "hour": HOUR, "day": DAY}
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    limit: int
+    unit: str
+
+    @property
+    def window_s(self) -> int:
+        return WINDOWS_S[self.unit]
+
+    def __str__(self) -> str:
+        return f"{self.limit}/{self.unit}"
+
+
+class Account:
+    """What has been spent in the current window.
+
+    A request that is still out when a window ends is charged to the next one as well, since the
+    server may see it in either.
+    """
+
+    def __init__(self, budget: Budget, now: float, already_spent: int = 0) -> None:
+        self.budget = budget
+        self.window_start = start_of(now, budget.window_s)
+        self.spent = already_spent
+        self.in_flight = 0
+        self._paced = self.share_of_window_after(now)
+
+    @property
+    def window_end(self) -> int:
+        return self.window_start + self.budget.window_s
+
+    @property
+    def left(self) -> int:
+        return max(0, self.budget.limit - self.spent)
+
+    @property
+    def left_at_pace(self) -> float:
+        """What polls and revisits may still use: a late start does not let them catch up."""
+        return max(0.0, min(self._paced, self.left))
+
+    def share_of_window_after(self, now: float) -> float:
+        """The part of the limit that an even pace would spend from `now` to the window's end."""
+        return self.budget.limit * (self.window_end - now) / self.budget.window_s
+
+    def advance(self, now: float) -> None:
+        """Move on to the window that holds `now`. A clock set back never reopens an old one."""
+        if now >= self.window_end:
+            self.window_start = start_of(now, self.budget.window_s)
+            self.spent = self.in_flight
+            self._paced = self.share_of_window_after(now)
+
+    def charge(self, *, paced: bool) -> None:
+        self.spent += 1
+        self.in_flight += 1
+        self._paced -= paced
+
+    def refund(self, *, paced: bool) -> None:
+        """Undo the charge for a request that was never sent."""
+        self.spent -= 1
+        self.in_flight -= 1
+        self._paced += paced
+
+    def settle(self, now: float) -> None:
+        """Note that a request has ended."""
+        self.advance(now)
+        self.in_flight -= 1

@@ -1,0 +1,152 @@
+"""Politeness: each host's queue of tasks, and when it may next be asked."""
+
+import heapq
+import itertools
+import math
+from collections import deque
+from dataclasses import dataclass
+
+from freshcast.planning import backoff
+from freshcast.planning.tasks import Kind, Task
+from freshcast.records import HostRest
+
+
+@dataclass(frozen=True, slots=True)
+class Gates:
+    """Which kinds of request the budget admits at present."""
+
+    polls: bool
+    fetches: bool
+    revisits: bool
+    least_priority: float
+
+
+class Host:
+    """One host name: a single request at a time, with a gap from each answer to the next."""
+
+    def __init__(self, name: str, delay_s: float) -> None:
+        self.name = name
+        self.delay_s = delay_s
+        self.is_busy = False
+        self.resumed: deque[Task] = deque()
+        """Tasks that have begun and need another request. They go first."""
+        self._answered_at = -math.inf
+        self._rest_until = 0.0
+        self._failures = 0
+        self._polled_last = False
+        self._order = itertools.count()
+        self._by_due: dict[Kind, list[tuple[float, int, float, Task]]] = {kind: [] for kind in Kind}
+        self._by_priority: list[tuple[float, int, Task]] = []
+
+    @property
+    def rest(self) -> HostRest:
+        return HostRest(host=self.name, until=self._free_at, failures=self._failures)
+
+    @property
+    def _free_at(self) -> float:
+        # Counting from the answer, not the send, makes the gap hold at the server too.
+        return max(self._answered_at + self.delay_s, self._rest_until)
+
+    def restore(self, rest: HostRest) -> None:
+        self._rest_until, self._failures = rest.until, rest.failures
+
+    def note_answer(self, now: float, *, in_trouble: bool, retry_after_s: float) -> None:
+        self._answered_at = now
+        self._failures = self._failures + 1 if in_trouble else 0
+        wait_s = min(retry_after_s, backoff.LONGEST_REQUESTED_WAIT_S)
+        if in_trouble:
+            wait_s = max(wait_s, backoff.host_wait_s(self._failures))
+        self._rest_until = now + wait_s
+
+    def add(self, task: Task, due: float, priority: float = 0.0) -> None:
+        heapq.heappush(self._by_due[task.kind], (due, next(self._order), priority, task))
+
+    def clear(self) -> None:
+        """Forget every task that has not begun."""
+        self._by_due = {kind: [] for kind in Kind}
+        self._by_priority = []
+
+    def ready_at(self, gates: Gates) -> float:
+        """When `pop` may next give a task; infinity while nothing that is queued can go."""
+        if self.is_busy or not gates.polls:
+            return math.inf
+        if self.resumed or self._has_fetch(gates):
+            return self._free_at
+        due = min(
+            self._first_due(Kind.POLL),
+            self._first_due(Kind.FETCH) if gates.fetches else math.inf,
+            self._first_due(Kind.REVISIT) if gates.revisits else math.inf,
+        )
+        return max(due, self._free_at)
+
+    def pop(self, gates: Gates, now: float) -> Task | None:
+        """The task to run now: a poll, else the best unread story, else the oldest revisit."""
+        if self.ready_at(gates) > now:
+            return None
+        if self.resumed:
+            return self.resumed.popleft()
+        while self._first_due(Kind.FETCH) <= now:
+            _, order, priority, task = heapq.heappop(self._by_due[Kind.FETCH])
+            heapq.heappush(self._by_priority, (-priority, order, task))
+
+        poll_due = self._first_due(Kind.POLL)
+        has_fetch = self._has_fetch(gates)
+        has_revisit = gates.revisits and self._first_due(Kind.REVISIT) <= now
+        # Where the host's gap exceeds the polling interval, polls alone would take every turn.
+        yields_turn = self._polled_last and (has_fetch or has_revisit)
+        if poll_due <= now and not yields_turn:
+            self._polled_last = True
+            return heapq.heappop(self._by_due[Kind.POLL])[-1]
+        if not (has_fetch or has_revisit):
+            return None
+        self._polled_last = False
+        if has_fetch:
+            return heapq.heappop(self._by_priority)[-1]
+        return heapq.heappop(self._by_due[Kind.REVISIT])[-1]
+
+    def _first_due(self, kind: Kind) -> float:
+        queue = self._by_due[kind]
+        return queue[0][0] if queue else math.inf
+
+    def _has_fetch(self, gates: Gates) -> bool:
+        best = self._by_priority
+        return gates.fetches and bool(best) and -best[0][0] >= gates.least_priority
+
+
+class Hosts:
+    """All hosts, in the order in which they become ready."""
+
+    def __init__(self, delay_s: float) -> None:
+        self._delay_s = delay_s
+        self._hosts: dict[str, Host] = {}
+        self._heap: list[tuple[float, str]] = []
+        self._filed_at: dict[str, float] = {}
+        self._touched: dict[str, Host] = {}
+        self._gates: Gates | None = None
+
+    def __getitem__(self, name: str) -> Host:
+        """The host, to be changed: its place in the order is worked out again when next needed."""
+        if name not in self._hosts:
+            self._hosts[name] = Host(name, self._delay_s)
+        self._touched[name] = self._hosts[name]
+        return self._hosts[name]
+
+    def clear(self) -> None:
+        for host in self._hosts.values():
+            host.clear()
+        self._heap, self._filed_at, self._touched = [], {}, dict(self._hosts)
+
+    def first_ready(self, gates: Gates) -> tuple[float, str] | None:
+        """The earliest time at which a host may have a task, and that host's name."""
+        if gates != self._gates:
+            self._gates, self._touched = gates, dict(self._hosts)
+        for name, host in self._touched.items():
+            ready_at = host.ready_at(gates)
+            if self._filed_at.get(name) != ready_at:
+                self._filed_at[name] = ready_at
+                if ready_at < math.inf:
+                    heapq.heappush(self._heap, (ready_at, name))
+        self._touched.clear()
+        while self._heap and self._filed_at[self._heap[0][1]] != self._heap[0][0]:
+            heapq.heappop(self._heap)
+        return self._heap[0] if self._heap else None

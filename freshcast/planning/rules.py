@@ -1,0 +1,49 @@
+"""What the user asks of the planner."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from freshcast.mediamodel.attention import DEFAULT_TAU_S
+from freshcast.planning.budget import Budget
+from freshcast.timeunits import HOUR, MINUTE
+
+# Eight lifetimes leave 0.03% of a story's attention.
+_LIFETIMES_FOLLOWED = 8
+
+
+class Policy(StrEnum):
+    FORECAST = "forecast"
+    """Polls and revisits follow the square root of the change that is predicted."""
+    SNAPSHOT = "snapshot"
+    """The paper's crawl: each listing and every page on it, every interval."""
+    UNIFORM = "uniform"
+    """Listings every interval, and each story once."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rules:
+    budget: Budget
+    policy: Policy = Policy.FORECAST
+    interval_s: float = 15 * MINUTE
+    min_interval_s: float = MINUTE
+    max_interval_s: float = 6 * HOUR
+    host_delay_s: float = 1.0
+    revisits: bool = True
+    tau_s: float = DEFAULT_TAU_S
+
+    @property
+    def bounded_interval_s(self) -> float:
+        return min(max(self.interval_s, self.min_interval_s), self.max_interval_s)
+
+    @property
+    def follow_unlisted_s(self) -> float:
+        """How long after its last change a story that no listing shows is still revisited."""
+        return _LIFETIMES_FOLLOWED * self.tau_s
+
+    @property
+    def revisits_by_hazard(self) -> bool:
+        return self.revisits and self.policy is Policy.FORECAST
+
+    @property
+    def revisits_by_snapshot(self) -> bool:
+        return self.revisits and self.policy is Policy.SNAPSHOT

@@ -1,0 +1,123 @@
+"""The values that pass between the planner, the store and the crawl. Times are epoch seconds."""
+
+from dataclasses import dataclass
+
+from freshcast.timeunits import isoformat
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """A named set of listings, by URL."""
+
+    name: str
+    listings: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Listing:
+    """A page that is polled for links."""
+
+    url: str
+    site: str
+    polled_at: float | None = None
+    """The last poll that succeeded."""
+    failures: int = 0
+    retry_at: float = 0.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Story:
+    """A page that a listing links to."""
+
+    url: str
+    site: str
+    position: int
+    """Its place on the listing when it was found, from 1."""
+    first_seen_at: float
+    is_backlog: bool = False
+    """Found after an unwatched stretch, so of unknown age."""
+    visited_at: float | None = None
+    """The last attempt, whatever came of it."""
+    checked_at: float | None = None
+    """The last time that the stored copy was known to be current."""
+    changed_at: float | None = None
+    """When the latest version was fetched; None until the first."""
+    failures: int = 0
+    retry_at: float = 0.0
+    is_abandoned: bool = False
+    """Given up on without ever having been read."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HostRest:
+    """The silence owed to a host, which outlasts a restart."""
+
+    host: str
+    until: float
+    failures: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tally:
+    """What was counted on a site while it was watched."""
+
+    new_pages: float = 0.0
+    updates: float = 0.0
+    observed_s: float = 0.0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            new_pages=self.new_pages + other.new_pages,
+            updates=self.updates + other.updates,
+            observed_s=self.observed_s + other.observed_s,
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FetchHints:
+    """What the last good answer for a page taught us about asking for it again."""
+
+    location: str | None = None
+    """Where the page has moved for good."""
+    answered_url: str | None = None
+    """The URL that gave the validators; they mean nothing at any other."""
+    etag: str | None = None
+    last_modified: str | None = None
+    body_digest: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RobotsFile:
+    """A robots.txt as it was fetched. The text is empty where the origin has none."""
+
+    origin: str
+    text: str
+    fetched_at: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Version:
+    """One stored state of a story."""
+
+    url: str
+    site: str
+    number: int
+    title: str
+    text: str
+    similarity: float | None
+    published_at: float | None
+    fetched_at: float
+
+    def as_item(self) -> dict[str, object]:
+        """The public form: a Scrapy item, and a line of `freshcast export versions`."""
+        return {
+            "event": "new" if self.number == 1 else "update",
+            "url": self.url,
+            "site": self.site,
+            "title": self.title,
+            "text": self.text,
+            "version": self.number,
+            "similarity": self.similarity,
+            "published_at": None if self.published_at is None else isoformat(self.published_at),
+            "fetched_at": isoformat(self.fetched_at),
+        }
