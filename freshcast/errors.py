@@ -1,4 +1,4 @@
-"""Errors that the user can fix. Their messages name the cause and the fix, and need no traceback."""
+"""Errors that the user can fix. Each message names the cause and the fix."""
 
 
 class FreshcastError(Exception):

@@ -21,7 +21,8 @@ class TrigPolynomial:
         return len(self.coefficients) // 2
 
     def __call__(self, times: Floats) -> Floats:
-        return _terms(times, self.period, self.degree) @ np.array(self.coefficients)
+        values: Floats = _terms(times, self.period, self.degree) @ np.array(self.coefficients)
+        return values
 
 
 def fit_trig_polynomial(

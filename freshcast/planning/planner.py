@@ -45,6 +45,7 @@ class Planner:
         self._snapshot_owed: dict[str, float] = {}
         """Stories to revisit for a snapshot, with the time of the poll that listed them."""
         self._retired: list[Story] = []
+        self._polls_reserved = 0.0
         self._replan(now)
 
     # Decisions
@@ -99,7 +100,7 @@ class Planner:
         polled_at = self.listing(listing_url).polled_at
         if polled_at is None or polled_at > now:
             return None
-        longest_s = _HARMLESS_OUTAGE_S
+        longest_s: float = _HARMLESS_OUTAGE_S
         if listing_url in self._watched:
             longest_s += self._timetable.allocation.longest_interval_s
         return polled_at if now - polled_at <= longest_s else None

@@ -1,0 +1,1 @@
+"""What users type: settings and site lists, read into checked values."""

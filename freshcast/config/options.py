@@ -1,0 +1,124 @@
+"""The FRESHCAST_ settings, checked as a whole before a crawl starts."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import time
+from difflib import get_close_matches
+from enum import StrEnum
+from functools import partial
+from typing import Any
+
+from freshcast.config import values
+from freshcast.errors import ConfigError
+from freshcast.planning.budget import Budget
+from freshcast.planning.rules import Policy, Rules
+from freshcast.records import Site
+from freshcast.timeunits import DAY, format_duration
+from freshcast.urls import origin_of
+
+PREFIX = "FRESHCAST_"
+DEFAULT_DATABASE = "freshcast.db"
+_DAILY_BUDGET_PER_SITE = 1000
+
+
+class ChangeTest(StrEnum):
+    TEXT = "text"
+    """Any difference in the headline or text, other than white space."""
+    COSINE = "cosine"
+    """The paper's rule alone: the cosine between the texts is below 1."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    rules: Rules
+    database: str = DEFAULT_DATABASE
+    change_test: ChangeTest = ChangeTest.TEXT
+    refit_at: time = time(3)
+
+
+@dataclass(frozen=True, slots=True)
+class _Setting:
+    field: str
+    parse: Callable[[object], object]
+    example: str
+
+
+_RULES = {
+    "BUDGET": _Setting("budget", values.parse_budget, "5000/day"),
+    "POLICY": _Setting("policy", partial(values.parse_choice, Policy), "forecast"),
+    "INTERVAL": _Setting("interval_s", values.parse_positive_duration, "15min"),
+    "MIN_INTERVAL": _Setting("min_interval_s", values.parse_positive_duration, "1min"),
+    "MAX_INTERVAL": _Setting("max_interval_s", values.parse_positive_duration, "6h"),
+    "HOST_DELAY": _Setting("host_delay_s", values.parse_duration, "1s"),
+    "REVISITS": _Setting("revisits", values.parse_switch, "True"),
+    "TAU": _Setting("tau_s", values.parse_positive_duration, "6h"),
+}
+_OTHERS = {
+    "DATABASE": _Setting("database", str, DEFAULT_DATABASE),
+    "CHANGE_TEST": _Setting("change_test", partial(values.parse_choice, ChangeTest), "text"),
+    "REFIT_AT": _Setting("refit_at", values.parse_time_of_day, "03:00"),
+}
+SETTING_NAMES = tuple(PREFIX + name for name in ("SITES", "SPIDERS", *_RULES, *_OTHERS))
+
+
+def read_options(settings: Mapping[str, object], site_count: int) -> Options:
+    """Read the settings that are named in full, such as FRESHCAST_BUDGET.
+
+    Raises:
+        ConfigError: naming the setting and a valid example.
+    """
+    for name in settings:
+        if name not in SETTING_NAMES:
+            endings = [known.removeprefix(PREFIX) for known in SETTING_NAMES]
+            nearest = get_close_matches(name.upper().removeprefix(PREFIX), endings, n=1, cutoff=0)
+            raise ConfigError(f"{name} is not a setting. Did you mean {PREFIX}{nearest[0]}?")
+    default_budget = Budget(_DAILY_BUDGET_PER_SITE * site_count, "day")
+    rules = Rules(**{"budget": default_budget, **_parse(settings, _RULES)})
+    if rules.min_interval_s > rules.max_interval_s:
+        raise ConfigError(
+            f"{PREFIX}MIN_INTERVAL ({format_duration(rules.min_interval_s)}) is longer than "
+            f"{PREFIX}MAX_INTERVAL ({format_duration(rules.max_interval_s)}). "
+            f"Example: {PREFIX}MIN_INTERVAL=1min with {PREFIX}MAX_INTERVAL=6h"
+        )
+    return Options(rules=rules, **_parse(settings, _OTHERS))
+
+
+def cautions(settings: Mapping[str, object], rules: Rules, sites: Sequence[Site]) -> list[str]:
+    """What is valid in the settings but will not go as the user may expect."""
+    found = []
+    if f"{PREFIX}INTERVAL" in settings and rules.interval_s != rules.bounded_interval_s:
+        bound = "MIN" if rules.interval_s < rules.min_interval_s else "MAX"
+        found.append(
+            f"{PREFIX}INTERVAL is beyond {PREFIX}{bound}_INTERVAL, so "
+            f"{format_duration(rules.bounded_interval_s)} is used. Change that bound too."
+        )
+    listings = [url for site in sites for url in site.listings]
+    budget = rules.budget
+    polls = len(listings) * budget.window_s / rules.max_interval_s
+    robots = len(set(map(origin_of, listings))) * budget.window_s / DAY
+    # In a window shorter than a day, robots.txt is a fraction that is not worth a warning.
+    needed = math.ceil(polls) + math.floor(robots)
+    if needed > budget.limit:
+        with_robots = f" and {math.floor(robots)} for robots.txt" if robots >= 1 else ""
+        found.append(
+            f"{PREFIX}BUDGET={budget} cannot poll every site within {PREFIX}MAX_INTERVAL "
+            f"({format_duration(rules.max_interval_s)}). That needs at least {needed}/{budget.unit}"
+            f" ({math.ceil(polls)} for polls{with_robots}), before any story is fetched. "
+            "Sites will be polled less often; raise one of the two settings."
+        )
+    return found
+
+
+def _parse(settings: Mapping[str, object], known: Mapping[str, _Setting]) -> dict[str, Any]:
+    parsed = {}
+    for ending, setting in known.items():
+        name = PREFIX + ending
+        if (value := settings.get(name)) is not None:
+            try:
+                parsed[setting.field] = setting.parse(value)
+            except ValueError as reason:
+                raise ConfigError(
+                    f"{name}={value!r} is not valid: {reason}. Example: {name}={setting.example}"
+                ) from None
+    return parsed

@@ -1,0 +1,71 @@
+"""Hourly counts, and the forecasts fitted to them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from sqlalchemy import Connection, func, insert, select
+
+from freshcast.forecasting.forecast import Forecast
+from freshcast.records import Tally
+from freshcast.store.rows import from_row, site_id, to_row, upsert
+from freshcast.store.schema import forecasts, hourly_counts, refits, sites
+
+
+def add_counts(connection: Connection, site: str, by_hour: Mapping[int, Tally]) -> None:
+    key = connection.scalar(select(site_id(site)))
+    rows = ({"site_id": key, "hour": hour, **to_row(tally)} for hour, tally in by_hour.items())
+    upsert(connection, hourly_counts, rows, adding=True)
+
+
+def recent_counts(connection: Connection, site: str, span_s: float) -> dict[int, Tally]:
+    """A site's counts for the `span_s` up to its latest, however long ago that was."""
+    of_site = hourly_counts.c.site_id == site_id(site)
+    latest = connection.scalar(select(func.max(hourly_counts.c.hour)).where(of_site)) or 0
+    query = select(hourly_counts).where(of_site, hourly_counts.c.hour > latest - span_s)
+    return {row["hour"]: from_row(Tally, row) for row in connection.execute(query).mappings()}
+
+
+def totals_since(connection: Connection, since: float) -> dict[str, Tally]:
+    sums = [func.sum(hourly_counts.c[name]).label(name) for name in to_row(Tally())]
+    query = select(sites.c.name, *sums).join(hourly_counts).where(hourly_counts.c.hour >= since)
+    rows = connection.execute(query.group_by(sites.c.name)).mappings()
+    return {row["name"]: from_row(Tally, row) for row in rows}
+
+
+def has_counts(connection: Connection) -> bool:
+    return connection.execute(select(hourly_counts).limit(1)).first() is not None
+
+
+def site_names(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(sites.c.name).order_by(sites.c.name)))
+
+
+def save_forecast(connection: Connection, site: str, forecast: Forecast, now: float) -> None:
+    """Replace a site's forecast. Raises ValueError if a number is not finite."""
+    row = {
+        "site_id": connection.scalar(select(site_id(site))),
+        "fitted_at": now,
+        "model_json": json.dumps(asdict(forecast), allow_nan=False),
+    }
+    upsert(connection, forecasts, [row])
+
+
+def load_forecasts(connection: Connection) -> dict[str, Forecast]:
+    rows = connection.execute(select(sites.c.name, forecasts.c.model_json).join(forecasts))
+    return {site: _forecast(model_json) for site, model_json in rows}
+
+
+def record_refit(connection: Connection, now: float) -> None:
+    connection.execute(insert(refits).values(finished_at=now))
+
+
+def last_refit_at(connection: Connection) -> float | None:
+    finished_at: float | None = connection.scalar(select(func.max(refits.c.finished_at)))
+    return finished_at
+
+
+def _forecast(model_json: str) -> Forecast:
+    model = json.loads(model_json)
+    model.update(weekly=tuple(model["weekly"]), corrections=tuple(model["corrections"]))
+    return Forecast(**model)

@@ -1,0 +1,148 @@
+"""Listings, their stories, and which story is on which listing."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, RowMapping, Table, bindparam, insert, or_, select, update
+
+from freshcast.records import FetchHints, Listing, Site, Story
+from freshcast.store.rows import from_row, site_id, to_row
+from freshcast.store.schema import listings, placements, sites, stories
+
+_URLS_PER_QUERY = 500
+_STORIES = select(stories, sites.c.name.label("site")).join(sites)
+_IS_CURRENT = placements.c.unlisted_at.is_(None)
+
+
+def register_sites(
+    connection: Connection, wanted: Sequence[Site]
+) -> list[tuple[Listing, FetchHints]]:
+    """Add the sites and listings that are new, and return all of the wanted listings."""
+    known_sites = set(connection.scalars(select(sites.c.name)))
+    known_listings = set(connection.scalars(select(listings.c.url)))
+    for site in wanted:
+        if site.name not in known_sites:
+            connection.execute(insert(sites).values(name=site.name))
+        for url in set(site.listings) - known_listings:
+            connection.execute(insert(listings).values(url=url, site_id=site_id(site.name)))
+    rows = connection.execute(select(listings, sites.c.name.label("site")).join(sites)).mappings()
+    by_url = {row["url"]: (from_row(Listing, row), from_row(FetchHints, row)) for row in rows}
+    return [by_url[url] for site in wanted for url in site.listings]
+
+
+def current_links(connection: Connection) -> dict[str, frozenset[str]]:
+    """The stories that each listing showed at its last poll."""
+    query = select(listings.c.url, stories.c.url).select_from(placements)
+    links: dict[str, set[str]] = {}
+    for listing, story in connection.execute(query.join(listings).join(stories).where(_IS_CURRENT)):
+        links.setdefault(listing, set()).add(story)
+    return {listing: frozenset(urls) for listing, urls in links.items()}
+
+
+def live_stories(
+    connection: Connection, site_names: Collection[str], changed_after: float
+) -> list[tuple[Story, FetchHints]]:
+    """The sites' stories that are unread, still listed, or changed lately."""
+    query = _STORIES.where(
+        ~stories.c.is_abandoned,
+        or_(
+            stories.c.changed_at.is_(None),
+            stories.c.changed_at > changed_after,
+            stories.c.id.in_(select(placements.c.story_id).where(_IS_CURRENT)),
+        ),
+    ).order_by(stories.c.id)
+    return [_story(r) for r in connection.execute(query).mappings() if r["site"] in site_names]
+
+
+def record_links(
+    connection: Connection,
+    listing: Listing,
+    urls: Sequence[str],
+    *,
+    now: float,
+    is_backlog: bool,
+    site_names: Collection[str],
+) -> list[tuple[Story, FetchHints]]:
+    """Store what a poll showed, and return those stories, old and new, in the same order.
+
+    A story belongs to the first site that listed it, while that site is among `site_names`.
+    """
+    listing_id, own_site_id = connection.execute(
+        select(listings.c.id, listings.c.site_id).where(listings.c.url == listing.url)
+    ).one()
+    positions = {url: position for position, url in enumerate(urls, start=1)}
+    rows = _story_rows(connection, urls)
+    if new_urls := [url for url in urls if url not in rows]:
+        connection.execute(
+            insert(stories).values(site_id=own_site_id, first_seen_at=now, is_backlog=is_backlog),
+            [{"url": url, "position": positions[url]} for url in new_urls],
+        )
+        rows |= _story_rows(connection, new_urls)
+
+    arrivals = _place(connection, listing_id, {rows[u]["id"]: positions[u] for u in urls}, now)
+    for url, row in list(rows.items()):
+        changes: dict[str, object] = {}
+        if row["site"] not in site_names:
+            changes["site_id"] = own_site_id
+        if row["is_abandoned"] and row["id"] in arrivals:
+            changes["is_abandoned"] = False  # put up afresh, so it may work now
+        if changes:
+            connection.execute(update(stories).where(stories.c.id == row["id"]).values(changes))
+            rows |= _story_rows(connection, [url])
+    return [_story(rows[url]) for url in urls]
+
+
+def save_listings(
+    connection: Connection, states: Mapping[str, Listing], hints: Mapping[str, FetchHints]
+) -> None:
+    _save(connection, listings, states)
+    _save(connection, listings, hints)
+
+
+def save_stories(
+    connection: Connection, states: Mapping[str, Story], hints: Mapping[str, FetchHints]
+) -> None:
+    _save(connection, stories, states)
+    _save(connection, stories, hints)
+
+
+def _save(
+    connection: Connection, table: Table, by_url: Mapping[str, Listing | Story | FetchHints]
+) -> None:
+    rows: list[dict[str, Any]] = [
+        {"key": url, **to_row(record, without=("url", "site"))} for url, record in by_url.items()
+    ]
+    if rows:
+        connection.execute(update(table).where(table.c.url == bindparam("key")), rows)
+
+
+def _place(
+    connection: Connection, listing_id: int, positions: Mapping[int, int], now: float
+) -> set[int]:
+    """Close the stays that ended and open those that began. Returns the stories that arrived."""
+    query = select(placements.c.story_id, placements.c.id)
+    before = dict(
+        connection.execute(query.where(placements.c.listing_id == listing_id, _IS_CURRENT)).all()
+    )
+    if ended := [{"key": before[story]} for story in before.keys() - positions.keys()]:
+        statement = update(placements).where(placements.c.id == bindparam("key"))
+        connection.execute(statement.values(unlisted_at=now), ended)
+    arrivals = [story for story in positions if story not in before]
+    if arrivals:
+        connection.execute(
+            insert(placements).values(listing_id=listing_id, listed_at=now),
+            [{"story_id": story, "position": positions[story]} for story in arrivals],
+        )
+    return set(arrivals)
+
+
+def _story_rows(connection: Connection, urls: Sequence[str]) -> dict[str, RowMapping]:
+    rows: dict[str, RowMapping] = {}
+    for start in range(0, len(urls), _URLS_PER_QUERY):
+        query = _STORIES.where(stories.c.url.in_(urls[start : start + _URLS_PER_QUERY]))
+        rows |= {row["url"]: row for row in connection.execute(query).mappings()}
+    return rows
+
+
+def _story(row: RowMapping) -> tuple[Story, FetchHints]:
+    return from_row(Story, row), from_row(FetchHints, row)

@@ -1,0 +1,150 @@
+"""The tables as they are today. Times are epoch seconds. A change here needs a migration."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+# Named constraints can be altered by later migrations, on SQLite too.
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+def _fetch_columns() -> list[Column[Any]]:
+    """How requests for a page have gone, which is the same for listings and stories."""
+    hints = ("location", "answered_url", "etag", "last_modified", "body_digest")
+    return [
+        Column("failures", Integer, nullable=False, default=0),
+        Column("retry_at", Double, nullable=False, default=0.0),
+        *(Column(name, Text) for name in hints),
+    ]
+
+
+sites = Table(
+    "sites",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+)
+
+listings = Table(
+    "listings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("site_id", ForeignKey("sites.id"), nullable=False),
+    Column("url", Text, nullable=False, unique=True),
+    Column("polled_at", Double),
+    *_fetch_columns(),
+)
+
+stories = Table(
+    "stories",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("site_id", ForeignKey("sites.id"), nullable=False),
+    Column("url", Text, nullable=False, unique=True),
+    Column("position", Integer, nullable=False),
+    Column("first_seen_at", Double, nullable=False),
+    Column("is_backlog", Boolean, nullable=False),
+    Column("visited_at", Double),
+    Column("checked_at", Double),
+    Column("changed_at", Double),
+    Column("is_abandoned", Boolean, nullable=False, default=False),
+    *_fetch_columns(),
+)
+
+# One row for each unbroken stay of a story on a listing.
+placements = Table(
+    "placements",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("listing_id", ForeignKey("listings.id"), nullable=False),
+    Column("story_id", ForeignKey("stories.id"), nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("listed_at", Double, nullable=False),
+    Column("unlisted_at", Double),
+    Index("ix_placements_current", "listing_id", "unlisted_at"),
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("story_id", ForeignKey("stories.id"), nullable=False),
+    # Its own column, because a story passes to another site if the first is no longer crawled.
+    Column("site_id", ForeignKey("sites.id"), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("text_zlib", LargeBinary, nullable=False),
+    Column("similarity", Double),
+    Column("published_at", Double),
+    Column("fetched_at", Double, nullable=False),
+    UniqueConstraint("story_id", "number"),
+    sqlite_autoincrement=True,
+)
+
+hourly_counts = Table(
+    "hourly_counts",
+    metadata,
+    Column("site_id", ForeignKey("sites.id"), primary_key=True),
+    Column("hour", BigInteger, primary_key=True),
+    Column("new_pages", Double, nullable=False),
+    Column("updates", Double, nullable=False),
+    Column("observed_s", Double, nullable=False),
+)
+
+forecasts = Table(
+    "forecasts",
+    metadata,
+    Column("site_id", ForeignKey("sites.id"), primary_key=True),
+    Column("fitted_at", Double, nullable=False),
+    Column("model_json", Text, nullable=False),
+)
+
+refits = Table(
+    "refits",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("finished_at", Double, nullable=False),
+)
+
+# By the minute, so that the spend is known for any window, even if the budget's unit changes.
+spending = Table(
+    "spending",
+    metadata,
+    Column("minute", BigInteger, primary_key=True, autoincrement=False),
+    Column("requests", Integer, nullable=False),
+)
+
+hosts = Table(
+    "hosts",
+    metadata,
+    Column("host", Text, primary_key=True),
+    Column("until", Double, nullable=False),
+    Column("failures", Integer, nullable=False),
+)
+
+robots_files = Table(
+    "robots_files",
+    metadata,
+    Column("origin", Text, primary_key=True),
+    Column("text", Text, nullable=False),
+    Column("fetched_at", Double, nullable=False),
+)
