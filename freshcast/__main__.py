@@ -1,0 +1,3 @@
+from freshcast.cli import main
+
+main()

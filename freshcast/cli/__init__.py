@@ -1,0 +1,29 @@
+"""The `freshcast` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+
+import typer
+
+from freshcast import __version__
+from freshcast.cli import crawl, export, refit
+from freshcast.errors import FreshcastError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(crawl.crawl)
+app.command()(refit.refit)
+app.add_typer(export.app, name="export")
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+    """Watch news sites for new stories and edits, on a fixed request budget."""
+    if version:
+        typer.echo(f"Freshcast {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app(prog_name="freshcast")
+    except FreshcastError as error:
+        sys.exit(f"Error: {error}")

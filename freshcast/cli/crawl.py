@@ -1,0 +1,35 @@
+"""`freshcast crawl`."""
+
+from typing import Annotated
+
+import typer
+
+
+def crawl(
+    sites: Annotated[
+        list[str] | None,
+        typer.Argument(help="Front pages, or a file with one a line.", show_default=False),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("-s", "--set", metavar="NAME=VALUE", help="Such as FRESHCAST_BUDGET=500/day."),
+    ] = None,
+    append_to: Annotated[
+        list[str] | None,
+        typer.Option("-o", "--output", metavar="FILE", help="Append items to FILE."),
+    ] = None,
+    overwrite: Annotated[
+        list[str] | None,
+        typer.Option("-O", "--overwrite-output", metavar="FILE", help="Write items to FILE anew."),
+    ] = None,
+    database: Annotated[
+        str | None, typer.Option("--database", help="The same as -s FRESHCAST_DATABASE=…")
+    ] = None,
+) -> None:
+    """Watch sites until Ctrl-C. With none, watch a built-in practice newsroom."""
+    from freshcast.crawler.launch import launch
+
+    if database is not None:
+        settings = [*(settings or ()), f"FRESHCAST_DATABASE={database}"]
+    flags = {"--set": settings, "--output": append_to, "--overwrite-output": overwrite}
+    launch(sites, [f"{flag}={value}" for flag, values in flags.items() for value in values or ()])

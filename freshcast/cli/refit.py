@@ -1,0 +1,26 @@
+"""`freshcast refit`."""
+
+import os
+import time
+
+import typer
+
+from freshcast.cli.common import DatabaseOption
+from freshcast.config.options import DEFAULT_DATABASE
+
+
+def refit(database: DatabaseOption = DEFAULT_DATABASE) -> None:
+    """Refit every site's forecast now. A running crawl picks up the result."""
+    # The matrices are tiny: more BLAS threads only burn CPU. NumPy reads this on import.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    from freshcast.refit import refit as refit_sites
+    from freshcast.store.database import Database
+
+    failures = sites = 0
+    with Database(database) as opened:
+        for outcome in refit_sites(opened, time.time):
+            typer.echo(f"{outcome.site}: {outcome.summary}", err=outcome.failed)
+            sites += 1
+            failures += outcome.failed
+    typer.echo(f"Refit done for {sites - failures} of {sites} sites.")
+    raise typer.Exit(1 if failures else 0)

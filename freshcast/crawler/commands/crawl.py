@@ -1,0 +1,50 @@
+"""`scrapy crawl`, with Freshcast's errors as plain messages and a failing exit status."""
+
+import argparse
+import asyncio
+import logging
+import sys
+
+from scrapy.commands import crawl
+from scrapy.exceptions import UsageError
+
+from freshcast.errors import FreshcastError
+
+# These list every component at start-up, which would push what matters off the first screen.
+_CHATTY_LOGGERS = ("scrapy.addons", "scrapy.crawler", "scrapy.middleware", "alembic", "apscheduler")
+# These log each unreadable page as an error; the crawl reports it once, with its URL.
+_MUTED_LOGGERS = ("trafilatura", "charset_normalizer")
+
+
+class Command(crawl.Command):
+    requires_project = False
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        if len(args) != 1:
+            raise UsageError("name one spider, as in: scrapy crawl news -a sites=example.com")
+        process = self.crawler_process
+        assert process is not None
+        if args[0] not in process.spider_loader.list():
+            raise UsageError(f"there is no spider named {args[0]!r}; try: scrapy crawl news")
+        if process.settings.get("LOG_LEVEL") not in ("DEBUG", logging.DEBUG):
+            for name in _CHATTY_LOGGERS:
+                logging.getLogger(name).setLevel(logging.WARNING)
+            for name in _MUTED_LOGGERS:
+                logging.getLogger(name).setLevel(logging.CRITICAL)
+
+        crawler = self._create_crawler(args[0])
+        crawling = process.crawl(crawler, **opts.spargs)
+        if not isinstance(crawling, asyncio.Task):
+            raise UsageError("Freshcast needs Scrapy's default TWISTED_REACTOR, the asyncio one")
+        try:
+            process.start()
+        except KeyboardInterrupt:  # before Scrapy's own handler is in place
+            self.exitcode = 130
+            return
+        error = crawling.exception() if crawling.done() and not crawling.cancelled() else None
+        error = error or getattr(crawler.spider, "failure", None)
+        if isinstance(error, FreshcastError):
+            print(f"Error: {error}", file=sys.stderr)
+            self.exitcode = 1
+        elif error:
+            raise error

@@ -1,0 +1,124 @@
+"""A running crawl: joins the planner, the store and the nightly refit, and keeps house."""
+
+import asyncio
+import logging
+import sys
+from contextlib import suppress
+
+from scrapy.crawler import Crawler
+
+from freshcast.crawler.dispatcher import Dispatcher
+from freshcast.crawler.exchange import Hop, Reply
+from freshcast.crawler.journal import Journal
+from freshcast.crawler.nightly import NightlyRefit
+from freshcast.crawler.progress import Progress
+from freshcast.crawler.recorder import Recorder
+from freshcast.crawler.robots import Robots
+from freshcast.crawler.startup import Setup
+from freshcast.errors import StoreError
+from freshcast.forecasting.forecast import Forecast
+from freshcast.planning.planner import Planner
+from freshcast.records import Version
+from freshcast.store import history
+from freshcast.store.database import Database
+
+logger = logging.getLogger(__name__)
+
+# While a thread reads a page, the reactor waits this long for the interpreter after every system
+# call. Python's usual 5 ms adds up to requests that leave late.
+_THREAD_SWITCH_S = 0.0005
+
+
+class Crawl:
+    def __init__(self, setup: Setup, crawler: Crawler) -> None:
+        options, settings = setup.options, crawler.settings
+        self.clock = setup.clock
+        self.sites = {site.name: site for site in setup.sites}
+        self.downloads_abandoned = asyncio.Event()
+        """Set when the crawl is stopping and will wait for no more answers."""
+        self._crawler = crawler
+        self._resources = setup.resources
+        self._needs_refit = setup.needs_refit
+        self._last_refit_at = setup.last_refit_at
+        self._planner = Planner(options.rules, setup.memory, setup.started_at)
+        self._journal = Journal(setup.database)
+        self._progress = Progress(
+            self._planner, settings.getfloat("LOGSTATS_INTERVAL"), setup.started_at
+        )
+        self._recorder = Recorder(
+            self._planner,
+            self._journal,
+            self._progress,
+            sites=setup.sites,
+            change_test=options.change_test,
+            listing_hints=setup.listing_hints,
+            story_hints=setup.story_hints,
+        )
+        user_agent = settings["ROBOTSTXT_USER_AGENT"] or settings["USER_AGENT"]
+        robots = Robots(user_agent, setup.robots_files)
+        self._dispatcher = Dispatcher(
+            self._planner, self._journal, self._recorder, robots, self._progress
+        )
+        self._nightly = NightlyRefit(setup.database.path, options.refit_at, self._load_forecasts)
+
+    @property
+    def failure(self) -> StoreError | None:
+        return self._journal.failure
+
+    def start(self) -> None:
+        self._resources.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(_THREAD_SWITCH_S)
+        self._nightly.start(catch_up=self._needs_refit)
+
+    def next_hop(self) -> Hop | None:
+        return None if self.failure else self._dispatcher.next_hop(self.clock())
+
+    def seconds_to_next_hop(self) -> float:
+        return self._planner.next_decision_at() - self.clock()
+
+    async def receive(self, hop: Hop, reply: Reply) -> Version | None:
+        if not reply.status and (self.failure or self.downloads_abandoned.is_set()):
+            return None  # cut short by us, so it says nothing about the page or its host
+        try:
+            return await self._dispatcher.receive(hop, reply, self.clock())
+        except StoreError:
+            return None  # now in `failure`, which ends the crawl
+
+    async def keep_house(self) -> None:
+        """Commit what has been noted, report, and take up any refit that has finished."""
+        self._recorder.forget_retired()
+        self._progress.report_if_due(self.clock())
+        self._publish_stats()
+        await self._load_forecasts()
+
+    async def close(self) -> None:
+        await self._nightly.stop()
+        self._recorder.forget_retired()
+        self._dispatcher.ledger.give_back()
+        with suppress(StoreError):
+            await self._journal.commit()
+        self._progress.report(self.clock())
+        self._publish_stats()
+        self._recorder.close()
+        self._journal.close()
+        self._resources.close()
+
+    def _publish_stats(self) -> None:
+        for name, value in self._progress.stats().items():
+            self._crawler.stats.set_value(name, value)
+
+    async def _load_forecasts(self) -> None:
+        with suppress(StoreError):
+            if forecasts := await self._journal.run(self._forecasts_if_refitted):
+                self._planner.observe_forecasts(forecasts)
+                self._progress.count("refits")
+                count = len(forecasts.keys() & self.sites.keys())
+                logger.info("Using new forecasts for %d of %d sites.", count, len(self.sites))
+
+    def _forecasts_if_refitted(self, database: Database) -> dict[str, Forecast]:
+        with database.reading() as connection:
+            refit_at = history.last_refit_at(connection)
+            if refit_at == self._last_refit_at:
+                return {}
+            self._last_refit_at = refit_at
+            return history.load_forecasts(connection)

@@ -1,0 +1,94 @@
+"""Runs the refit each night in a subprocess, which keeps statsmodels out of the crawl."""
+
+import asyncio
+import logging
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import UTC, datetime, time, timedelta
+from pathlib import Path
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from apscheduler.triggers.cron import CronTrigger
+
+from freshcast.timeunits import HOUR
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_REFIT_S = 6 * HOUR
+
+
+def was_missed(refit_at: time, last_refit_at: float | None, now: float) -> bool:
+    """Whether the latest scheduled time has passed with no refit since."""
+    scheduled = datetime.combine(datetime.fromtimestamp(now, UTC).date(), refit_at, UTC)
+    if scheduled.timestamp() > now:
+        scheduled -= timedelta(days=1)
+    return last_refit_at is None or last_refit_at < scheduled.timestamp()
+
+
+class NightlyRefit:
+    def __init__(self, database: Path, at: time, on_finish: Callable[[], Awaitable[None]]) -> None:
+        self._database = database
+        self._at = at
+        self._on_finish = on_finish
+        self._scheduler = AsyncIOScheduler(timezone=UTC)
+        self._running: asyncio.Task[None] | None = None
+
+    def start(self, *, catch_up: bool) -> None:
+        at = self._at
+        trigger = CronTrigger(hour=at.hour, minute=at.minute, second=at.second, timezone=UTC)
+        # By default, a job that is more than a second late is skipped.
+        self._scheduler.add_job(self._begin, trigger, misfire_grace_time=None, coalesce=True)
+        if catch_up:
+            logger.info("The forecasts are older than the last nightly refit; catching up.")
+            self._scheduler.add_job(self._begin, misfire_grace_time=None)
+        self._scheduler.start()
+
+    async def stop(self) -> None:
+        if self._scheduler.running:
+            self._scheduler.shutdown(wait=False)
+        if self._running:
+            self._running.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._running
+
+    async def _begin(self) -> None:
+        # A task of our own, since APScheduler logs a traceback for any job that is cancelled.
+        if self._running is None or self._running.done():
+            self._running = asyncio.create_task(self._refit())
+
+    async def _refit(self) -> None:
+        try:
+            async with asyncio.timeout(_LONGEST_REFIT_S):
+                status, output, errors = await self._run_subprocess()
+        except OSError as error:  # TimeoutError is one
+            status, output, errors = 1, [], [repr(error)]
+        for line in errors:
+            logger.warning("Refit: %s", line)
+        for line in output[:-1]:
+            logger.debug("Refit: %s", line)
+        if output:
+            logger.info("%s", output[-1])
+        if status:
+            logger.warning("The refit failed in part or whole. The last good forecasts stay.")
+        await self._on_finish()
+
+    async def _run_subprocess(self) -> tuple[int, list[str], list[str]]:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "freshcast", "refit", "--database", self._database),
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is the crawl's to handle
+        )
+        try:
+            with suppress(AttributeError, OSError):  # where the system has no such thing
+                os.setpriority(os.PRIO_PROCESS, process.pid, 5)
+            output, errors = (data.decode(errors="replace") for data in await process.communicate())
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    process.kill()
+                await process.communicate()
+        return await process.wait(), output.splitlines(), errors.splitlines()

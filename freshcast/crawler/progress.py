@@ -1,0 +1,69 @@
+"""What the operator sees of a running crawl: the log, and Scrapy's stats."""
+
+import logging
+from collections import Counter
+from datetime import UTC, datetime
+
+from freshcast.planning.planner import Planner
+from freshcast.records import Version
+from freshcast.terminal import printable
+from freshcast.timeunits import HOUR, format_duration
+
+logger = logging.getLogger(__name__)
+
+
+class Progress:
+    def __init__(self, planner: Planner, every_s: float, now: float) -> None:
+        self._planner = planner
+        self._every_s = every_s
+        self._totals = Counter(dict.fromkeys(("requests", "polls", "new", "updates"), 0))
+        self._reported: Counter[str] = Counter()
+        self._reported_at = now
+        self._next_warning_at = now
+
+    def count(self, name: str, amount: int = 1) -> None:
+        self._totals[name] += amount
+
+    def count_request(self, purpose: str) -> None:
+        self.count("requests")
+        self.count(f"requests/{purpose}")
+
+    def announce(self, version: Version) -> None:
+        title = printable(version.title or version.url, 100)
+        if version.number == 1:
+            self.count("new")
+            logger.info("New on %s: %s", version.site, title)
+        else:
+            self.count("updates")
+            logger.info("Edited on %s (version %d): %s", version.site, version.number, title)
+
+    def stats(self) -> dict[str, int]:
+        values = {**self._totals, "budget_left": self._planner.account.left}
+        return {f"freshcast/{name}": value for name, value in values.items()}
+
+    def report_if_due(self, now: float) -> None:
+        if 0 < self._every_s <= now - self._reported_at:
+            self.report(now)
+        slowed_s = self._planner.slowed_interval_s
+        if slowed_s and now >= self._next_warning_at:
+            self._next_warning_at = now + HOUR
+            rules = self._planner.rules
+            logger.warning(
+                "FRESHCAST_BUDGET=%s cannot keep FRESHCAST_INTERVAL=%s, so polling slows down to "
+                "every %s. Raise one of the two.",
+                rules.budget,
+                format_duration(rules.bounded_interval_s),
+                format_duration(slowed_s),
+            )
+
+    def report(self, now: float) -> None:
+        recent, account = self._totals - self._reported, self._planner.account
+        logger.info(
+            "Last %s: %d polls, %d new, %d updates, %d failures; budget left %d of %s, until %s",
+            format_duration(round(now - self._reported_at)),
+            *(recent[name] for name in ("polls", "new", "updates", "failures")),
+            account.left,
+            account.budget,
+            f"{datetime.fromtimestamp(account.window_end, UTC):%H:%M} UTC",
+        )
+        self._reported, self._reported_at = self._totals.copy(), now

@@ -1,0 +1,139 @@
+"""Everything that can stop a crawl before it begins: settings, sites and the database."""
+
+import logging
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from scrapy.settings import BaseSettings
+
+from freshcast.config.options import PREFIX, SETTING_NAMES, Options, cautions, read_options
+from freshcast.config.sites import read_sites
+from freshcast.crawler import robots
+from freshcast.crawler.nightly import was_missed
+from freshcast.errors import ConfigError
+from freshcast.planning.frontier import Memory
+from freshcast.practice import newsroom
+from freshcast.records import FetchHints, RobotsFile, Site
+from freshcast.store import conduct, history, pages
+from freshcast.store.database import Database
+from freshcast.timeunits import WEEK, start_of
+
+logger = logging.getLogger(__name__)
+
+_TALLY_SPAN_S = 2 * WEEK
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Setup:
+    """A crawl that is ready to run."""
+
+    clock: Callable[[], float]
+    started_at: float
+    options: Options
+    sites: Sequence[Site]
+    database: Database
+    memory: Memory
+    listing_hints: dict[str, FetchHints]
+    story_hints: dict[str, FetchHints]
+    robots_files: Sequence[RobotsFile]
+    last_refit_at: float | None
+    needs_refit: bool
+    resources: ExitStack
+    """To be closed when the crawl ends."""
+
+
+def prepare(settings: BaseSettings, sites_argument: object, clock: Callable[[], float]) -> Setup:
+    """Check the settings, open the database, and load what earlier crawls left there.
+
+    Raises:
+        FreshcastError: with the cause and the fix.
+    """
+    given: dict[str, object] = {n: os.environ[n] for n in SETTING_NAMES if n in os.environ}
+    given |= {n: v for n, v in settings.items() if str(n).startswith(PREFIX) and v is not None}
+    named = given.get(f"{PREFIX}SITES") if sites_argument is None else sites_argument
+    with ExitStack() as resources:
+        if named is None:
+            sites, options = _open_practice(given, resources, clock())
+        else:
+            site_list = read_sites(named)
+            sites, options = site_list.sites, read_options(given, len(site_list.sites))
+            for problem in site_list.problems:
+                logger.warning("%s Skipping it.", problem)
+        for caution in cautions(given, options.rules, sites):
+            logger.warning("%s", caution)
+        database = resources.enter_context(Database(options.database, for_crawl=True))
+        setup = _load(database, options, sites, clock)
+        logger.info(
+            "Watching %d %s with the %s policy, on a budget of %s. Storing in %s. Ctrl-C stops.",
+            len(sites),
+            "site" if len(sites) == 1 else "sites",
+            options.rules.policy,
+            options.rules.budget,
+            database.path,
+        )
+        setup.resources.push(resources.pop_all())
+        return setup
+
+
+def _open_practice(
+    given: dict[str, object], resources: ExitStack, now: float
+) -> tuple[list[Site], Options]:
+    options = read_options({**newsroom.SETTINGS, **given}, site_count=1)
+    try:
+        practice = resources.enter_context(newsroom.open_newsroom(now))
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot start the practice newsroom: {error}. "
+            "It needs a temporary folder (TMPDIR) and a port on 127.0.0.1."
+        ) from error
+    logger.info(
+        "No sites were given, so this is the practice newsroom: made-up sites on this machine, "
+        "with a generated history and a throw-away database%s.\n%s\n"
+        "To watch real sites, name them, or a file with one a line:\n"
+        "    scrapy crawl news -a sites=example.com,example.org    (in the checkout)\n"
+        "    freshcast crawl sites.txt                             (anywhere)",
+        f" ({PREFIX}DATABASE is left alone)" if f"{PREFIX}DATABASE" in given else "",
+        "\n".join(f"    {site.listings[0]}  {site.name}" for site in practice.sites),
+    )
+    return practice.sites, replace(options, database=str(practice.database))
+
+
+def _load(
+    database: Database, options: Options, sites: Sequence[Site], clock: Callable[[], float]
+) -> Setup:
+    rules, now = options.rules, clock()
+    window_start = start_of(now, rules.budget.window_s)
+    with database.writing() as connection:
+        listings = pages.register_sites(connection, sites)
+    with database.reading() as connection:
+        names = {site.name for site in sites}
+        stories = pages.live_stories(connection, names, now - rules.follow_unlisted_s)
+        last_refit_at = history.last_refit_at(connection)
+        return Setup(
+            clock=clock,
+            started_at=now,
+            options=options,
+            sites=sites,
+            database=database,
+            memory=Memory(
+                # Stored waits were chosen under the old settings; a start always tries again.
+                listings=[replace(listing, retry_at=0.0) for listing, _ in listings],
+                stories=[story for story, _ in stories],
+                links=pages.current_links(connection),
+                tallies=history.totals_since(connection, now - _TALLY_SPAN_S),
+                forecasts=history.load_forecasts(connection),
+                rests=conduct.open_rests(connection, now),
+                spent=conduct.spent_between(
+                    connection, window_start, window_start + rules.budget.window_s
+                ),
+            ),
+            listing_hints={listing.url: hints for listing, hints in listings},
+            story_hints={story.url: hints for story, hints in stories},
+            robots_files=conduct.robots_files_since(connection, now - robots.LIFETIME_S),
+            last_refit_at=last_refit_at,
+            needs_refit=history.has_counts(connection)
+            and was_missed(options.refit_at, last_refit_at, now),
+            resources=ExitStack(),
+        )

@@ -1,0 +1,1 @@
+"""The practice newsroom: made-up sites on loopback, for a first run that touches no real one."""

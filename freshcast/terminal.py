@@ -1,0 +1,9 @@
+"""Keeps text from the web as text in a terminal or a log."""
+
+
+def printable(text: str, limit: int = 300) -> str:
+    """One line of at most `limit` characters, with anything a terminal would act on escaped."""
+    line = " ".join(text.split())
+    if len(line) > limit:
+        line = f"{line[: limit - 1]}…"
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
