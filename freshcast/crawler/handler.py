@@ -9,6 +9,8 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from twisted.internet._sslverify import ClientTLSOptions
+from twisted.web.iweb import IPolicyForHTTPS
+from zope.interface import implementer
 
 from freshcast.crawler.spider import NewsSpider
 
@@ -37,6 +39,7 @@ class DownloadHandler(HTTP11DownloadHandler):
             abandoned.cancel()
 
 
+@implementer(IPolicyForHTTPS)
 class _SharedTrust:
     """Loads the trusted certificates once, not for 14 ms on the reactor at every connection.
 

@@ -60,7 +60,8 @@ def retry_after_s(headers: dict[str, str], now: float) -> float:
     if (until := _http_date(value)) is None:
         return 0.0
     # The server's own clock is the one that its date refers to.
-    return max(0.0, until - (_http_date(headers.get("date", "")) or now))
+    server_now = _http_date(headers.get("date", ""))
+    return max(0.0, until - (now if server_now is None else server_now))
 
 
 def _http_date(value: str) -> float | None:

@@ -61,7 +61,8 @@ def record_refit(connection: Connection, now: float) -> None:
 
 
 def last_refit_at(connection: Connection) -> float | None:
-    finished_at: float | None = connection.scalar(select(func.max(refits.c.finished_at)))
+    query = select(refits.c.finished_at).order_by(refits.c.id.desc()).limit(1)
+    finished_at: float | None = connection.scalar(query)
     return finished_at
 
 

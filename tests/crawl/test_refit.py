@@ -1,0 +1,62 @@
+"""The nightly refit, and forecasts at work in a crawl."""
+
+import time
+from datetime import UTC, datetime
+
+from freshcast.records import Site, Tally
+from freshcast.store import history, pages
+from freshcast.store.database import Database
+
+
+def add_history(lab, site, new_pages_an_hour):
+    this_hour = int(lab.now()) // 3600 * 3600
+    hours = range(this_hour - 5 * 86400, this_hour, 3600)
+    counts = {hour: Tally(new_pages=new_pages_an_hour(hour), observed_s=3600) for hour in hours}
+    with Database(str(lab.database), for_crawl=True) as database, database.writing() as connection:
+        pages.register_sites(connection, [Site(site.name, (site.url,))])
+        history.add_counts(connection, site.name, counts)
+
+
+def test_a_missed_night_is_caught_up_and_polls_follow_the_root_of_the_forecast(lab):
+    # The same daily total, but now is the busy time of one and the quiet time of the other.
+    early, late = lab.site(), lab.site()
+    add_history(lab, early, lambda hour: 9 if 3 <= hour // 3600 % 24 < 15 else 1)
+    add_history(lab, late, lambda hour: 1 if 3 <= hour // 3600 % 24 < 15 else 9)
+    crawl = lab.crawl(early, late, BUDGET="36000/hour", MIN_INTERVAL="0.01s")
+    crawl.until("catching up").until("Using new forecasts for 2 of 2 sites")
+    early.hits.clear()
+    late.hits.clear()
+    crawl.until(lambda: len(late.hits) >= 10).stop()
+    assert 2 < len(early.hits) / len(late.hits) < 4.5, "about 3, where proportion would give 9"
+    assert lab.network("statsmodels") == {"False"}
+
+
+def test_the_refit_runs_at_its_time_and_not_before(lab):
+    site = lab.site()
+    lab.set_clock(time.time())  # APScheduler reads the real clock
+    add_history(lab, site, lambda hour: 2)
+    lab.query(f"INSERT INTO refits (finished_at) VALUES ({time.time()})")
+    due = int(time.time()) + 10
+    crawl = lab.crawl(site, REFIT_AT=f"{datetime.fromtimestamp(due, UTC):%H:%M:%S}")
+    crawl.until("Refit done for 1 of 1 sites").until("Using new forecasts").stop()
+    [(fitted_at,)] = lab.query("SELECT fitted_at FROM forecasts")
+    assert fitted_at >= due
+    assert "catching up" not in crawl.log
+
+
+def test_the_command_refits_now_and_a_failed_fit_keeps_the_last_good_forecast(lab):
+    broken, sound = lab.site(), lab.site()
+    for site in (broken, sound):
+        add_history(lab, site, lambda hour: 2 + hour // 3600 % 3)
+    result = lab.run("refit")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert f"{broken.name}: STL + trigonometric terms" in result.stdout
+    before = lab.query("SELECT * FROM forecasts ORDER BY site_id")
+
+    lab.query("UPDATE hourly_counts SET new_pages = -1 WHERE site_id = 1")
+    result = lab.run("refit")
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"{broken.name}: the fit failed")
+    after = lab.query("SELECT * FROM forecasts ORDER BY site_id")
+    assert after[0] == before[0]
+    assert after[1] != before[1]

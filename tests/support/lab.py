@@ -1,0 +1,154 @@
+"""A folder, sites and real crawl processes that share one movable clock."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing
+from itertools import pairwise
+from pathlib import Path
+
+from tests.support.web import Site
+
+ROOT = Path(__file__).parents[2]
+FAST = {
+    "INTERVAL": "0.3s",
+    "MIN_INTERVAL": "0.2s",
+    "HOST_DELAY": "0.01s",
+    "BUDGET": "60000/minute",
+}
+# A Wednesday, 09:00 UTC: far from a day's end and from the nightly refit.
+MORNING = 1_767_776_400
+
+
+def gaps(hits):
+    return [later.at - earlier.at for earlier, later in pairwise(hits)]
+
+
+def clean_environment(**extra):
+    """No proxy, and no Freshcast or Scrapy setting, leaks in from whoever runs the tests."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("FRESHCAST_", "SCRAPY_")) and not name.lower().endswith("_proxy")
+    }
+    return {**kept, **extra}
+
+
+class Process:
+    def __init__(self, command, folder, log_path, env=None, **options):
+        self._log_path = log_path
+        with log_path.open("w") as log:
+            self._popen = subprocess.Popen(
+                command,
+                cwd=folder,
+                env=clean_environment(**env or {}),
+                stdout=log,
+                stderr=log,
+                **options,
+            )
+        self.pid = self._popen.pid
+
+    @property
+    def log(self):
+        return self._log_path.read_text()
+
+    def until(self, condition, timeout_s=40):
+        """Wait for a function to be true, or for a string to appear in the log."""
+        check = (lambda: condition in self.log) if isinstance(condition, str) else condition
+        deadline = time.monotonic() + timeout_s
+        while not check():
+            has_ended = self._popen.poll() is not None
+            assert check() or not has_ended, f"the crawl ended early:\n{self.log}"
+            assert time.monotonic() < deadline, f"timed out:\n{self.log}"
+            time.sleep(0.01)
+        return self
+
+    def wait(self, timeout_s=40):
+        status = self._popen.wait(timeout_s)
+        assert "Traceback" not in self.log, self.log
+        return status
+
+    def stop(self, timeout_s=40):
+        """Press Ctrl-C, and require a clean end."""
+        self._popen.send_signal(signal.SIGINT)
+        assert self.wait(timeout_s) == 0, self.log
+        assert "ERROR" not in self.log, self.log
+        return self
+
+    def kill(self):
+        self._popen.kill()
+        self._popen.wait()
+
+
+class Lab:
+    def __init__(self, folder):
+        self.folder = folder
+        self.database = folder / "freshcast.db"
+        self.dns = {}
+        self.cleanup = ExitStack()
+        self._sites = self._processes = 0
+        self.set_clock(MORNING)
+
+    def now(self):
+        return time.time() + self._offset_s
+
+    def set_clock(self, moment):
+        self._offset_s = moment - time.time()
+        (self.folder / "clock.new").write_text(repr(self._offset_s))
+        (self.folder / "clock.new").replace(self.folder / "clock")
+
+    def skip(self, seconds):
+        self.set_clock(self.now() + seconds)
+
+    def site(self, stories=0, *, address=None, name=None, public=False, tls=None):
+        self._sites += 1
+        address = address or f"127.{int(public)}.0.{self._sites + 1}"
+        if name:
+            self.dns[name] = [address]
+        site = Site(address, self.now, name, tls)
+        self.cleanup.callback(site.close)
+        site.publish(stories)
+        return site
+
+    def start(self, command, folder=None, **options):
+        self._processes += 1
+        log_path = self.folder / f"process-{self._processes}.log"
+        process = Process(command, folder or self.folder, log_path, **options)
+        self.cleanup.callback(process.kill)
+        return process
+
+    def crawl(self, *sites, args=(), options=None, **settings):
+        """Start `freshcast crawl`. Settings are given without their prefix."""
+        (self.folder / "dns.json").write_text(json.dumps(self.dns))
+        flags = [f"-sFRESHCAST_{n}={v}" for n, v in {**FAST, **settings}.items() if v is not None]
+        urls = [getattr(site, "url", site) for site in sites]
+        launcher = Path(__file__).with_name("launcher.py")
+        command = [sys.executable, "-P", launcher, "crawl", *urls, *flags, *args]
+        return self.start(command, **options or {})
+
+    def run(self, *args):
+        return subprocess.run(
+            [sys.executable, "-m", "freshcast", *args],
+            cwd=self.folder,
+            env=clean_environment(),
+            capture_output=True,
+            encoding="utf-8",
+            check=False,
+        )
+
+    def exported(self):
+        result = self.run("export", "versions")
+        assert result.returncode == 0, result.stderr
+        return [json.loads(line) for line in result.stdout.splitlines()]
+
+    def query(self, sql):
+        with closing(sqlite3.connect(self.database)) as connection, connection:
+            return connection.execute(sql).fetchall()
+
+    def network(self, event):
+        lines = (self.folder / "network.log").read_text().splitlines()
+        return {line.split()[1] for line in lines if line.startswith(event)}

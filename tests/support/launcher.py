@@ -1,0 +1,60 @@
+"""Runs `freshcast` in a test's folder, with a clock that the test can move and a stub resolver.
+
+Names resolve only as `dns.json` says, so no test can reach a real site. Loopback addresses in
+127.1.0.0/16 play the part of the public internet. Lookups, connections and listening sockets are
+written to `network.log`.
+"""
+
+import json
+import socket
+import sys
+import time
+from ipaddress import ip_address
+from pathlib import Path
+
+from freshcast.cli import main
+from freshcast.crawler import addresses
+from freshcast.crawler.spider import NewsSpider
+
+ANSWERS = json.loads(Path("dns.json").read_text())
+REAL_GETADDRINFO = socket.getaddrinfo
+
+
+def note(event, detail):
+    with Path("network.log").open("a") as log:
+        log.write(f"{event} {detail}\n")
+
+
+def gethostbyname(name):
+    """A name with several answers gives each in turn, and then stays on the last."""
+    try:
+        return str(ip_address(name))
+    except ValueError:
+        note("lookup", name)
+    if name not in ANSWERS:
+        raise socket.gaierror(socket.EAI_NONAME, "not in the stub resolver")
+    answers = ANSWERS[name]
+    return answers.pop(0) if len(answers) > 1 else answers[0]
+
+
+def audit(event, args):
+    if event in ("socket.connect", "socket.bind") and isinstance(args[1], tuple):
+        note(event.removeprefix("socket."), args[1][0])
+        if not ip_address(args[1][0]).is_loopback:
+            raise PermissionError("tests stay on loopback")
+
+
+def clock():
+    return time.time() + float(Path("clock").read_text())
+
+
+if __name__ == "__main__":
+    socket.gethostbyname = gethostbyname
+    socket.getaddrinfo = lambda name, *a, **k: REAL_GETADDRINFO(gethostbyname(name), *a, **k)
+    addresses.is_public = lambda address: address.startswith("127.1.")
+    NewsSpider.clock = staticmethod(clock)
+    sys.addaudithook(audit)
+    try:
+        main()
+    finally:
+        note("statsmodels", "statsmodels" in sys.modules)
