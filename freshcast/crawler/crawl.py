@@ -1,6 +1,7 @@
 """A running crawl: joins the planner, the store and the nightly refit, and keeps house."""
 
 import asyncio
+import gc
 import logging
 import sys
 from contextlib import suppress
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 # While a thread reads a page, the reactor waits this long for the interpreter after every system
 # call. Python's usual 5 ms adds up to requests that leave late.
-_THREAD_SWITCH_S = 0.0005
+_THREAD_SWITCH_S = 0.0001
 
 
 class Crawl:
@@ -68,6 +69,9 @@ class Crawl:
     def start(self) -> None:
         self._resources.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_THREAD_SWITCH_S)
+        # A full collection of the imported libraries' objects would stall the reactor.
+        gc.freeze()
+        self._resources.callback(gc.unfreeze)
         self._nightly.start(catch_up=self._needs_refit)
 
     def next_hop(self) -> Hop | None:

@@ -23,13 +23,14 @@ from freshcast.store import pages, versions
 from freshcast.store.database import Database
 from freshcast.terminal import printable
 from freshcast.timeunits import format_duration
+from freshcast.urls import is_on_site
 
 logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
 # More than one, so that a huge page does not hold up the others; they share a core all the same.
-_READING_THREADS = 3
+_READING_THREADS = 2
 _NO_HINTS = FetchHints()
 
 
@@ -125,8 +126,10 @@ class Recorder:
     ) -> None:
         listing = self._planner.listing(task.url)
         since = self._planner.watched_since(task.url, now)
+        found: list[tuple[Story, FetchHints]] = []
         listed = None
         if changed:
+            self._report_move(task, hints)
             urls = [link.url for link in await self._read(find_links, changed, hints)]
             if not urls and listing.polled_at is None:
                 logger.warning("No story links on %s. Does it need JavaScript?", task.url)
@@ -136,7 +139,7 @@ class Recorder:
             )
             listed = [story for story, _ in found]
         tally = self._planner.observe_poll(task, now, listed)
-        for story, story_hints in found if changed else ():
+        for story, story_hints in found:
             if self._planner.story(story.url):
                 self._story_hints.setdefault(story.url, story_hints)
         self._progress.count("polls")
@@ -145,6 +148,11 @@ class Recorder:
         self._journal.batch.listings[task.url] = self._planner.listing(task.url)
         if since is not None:
             self._journal.batch.count(task.site, spread_over_hours(tally, since, now))
+
+    def _report_move(self, task: Task, hints: FetchHints) -> None:
+        url = hints.answered_url
+        if url and url != self.hints(task).answered_url and not is_on_site(url, task.url):
+            logger.warning("%s redirects to another site, so %s is watched instead.", task.url, url)
 
     def _store_links(
         self, listing: Listing, urls: list[str], now: float, is_backlog: bool, database: Database

@@ -25,7 +25,7 @@ _WALL = re.compile(
 )
 _LONGEST_TEASER = 500
 _HEADINGS = "self::h2 or self::h3 or self::h4 or self::h5"
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _PUBLISHED_TAGS = (
     "//meta[@property='article:published_time' or @name='article:published_time']/@content",
     "//*[@itemprop='datePublished']/@content | //*[@itemprop='datePublished']/@datetime",

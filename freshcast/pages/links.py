@@ -24,6 +24,7 @@ _SERVICE_HOST = re.compile(r"(?:help|support|shop|store|accounts?|login|subscrib
 _DATE = re.compile(r"(?<!\d)20\d\d[/_-]?(?:[01]?\d|[a-z]{3})[/_-](?:[0-3]?\d[/_-])?(?=[^/]*[^\d/])")
 _IDENTIFIER = re.compile(r"\d{5,}|(?<![a-z0-9])(?=(?:[a-z]*\d){2})[a-z0-9]{10,}")
 _ID_PARAMETER = re.compile(r"(?:^|&)(?:p|\w*id|article|story)=\w*\d", re.I)
+_ANCESTORS_CHECKED = 40
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5"})
 
 
@@ -87,7 +88,9 @@ def _prominence(anchor: LexborNode) -> int:
     """How much a link looks like a headline; negative in menus and footers."""
     tags = set()
     node = anchor.parent
-    while node is not None:
+    for _ in range(_ANCESTORS_CHECKED):
+        if node is None:
+            break
         tags.add(node.tag)
         node = node.parent
     text = anchor.text(separator=" ").strip() or anchor.attributes.get("title") or ""

@@ -4,6 +4,7 @@ First fetches come first, including those expected later in the window, except t
 always left a share. Polls and revisits then divide the rest at one pace.
 """
 
+import heapq
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,11 +15,13 @@ import numpy as np
 from freshcast.mediamodel.attention import priority, quality_from_position
 from freshcast.planning.budget import Account
 from freshcast.planning.frontier import Frontier
+from freshcast.planning.hosts import Hosts
 from freshcast.planning.pace import Demand, pace_for
 from freshcast.planning.rules import Policy, Rules
 from freshcast.planning.urgency import TYPICAL_QUALITY, Floats, poll_urgency, revisit_urgency
 from freshcast.records import Story
 from freshcast.timeunits import HOUR
+from freshcast.urls import host_of
 
 # Polling may use this much of an even pace, however many stories are waiting.
 _POLLING_SHARE = 0.25
@@ -43,7 +46,9 @@ def is_polled_by_rate(rules: Rules, frontier: Frontier, site: str) -> bool:
     return rules.policy is Policy.FORECAST and frontier.rates[site].is_known
 
 
-def allocate(rules: Rules, account: Account, frontier: Frontier, now: float) -> Allocation:
+def allocate(
+    rules: Rules, account: Account, frontier: Frontier, hosts: Hosts, now: float
+) -> Allocation:
     span_s = account.window_end - now
     slices = math.ceil(span_s / HOUR)
     slice_s = span_s / slices
@@ -52,13 +57,9 @@ def allocate(rules: Rules, account: Account, frontier: Frontier, now: float) -> 
 
     arrivals = np.zeros(slices)
     for rates in frontier.rates.values():
-        arrivals += [rates.new_pages_per_s(m) * rates.listing_count * slice_s for m in moments]
+        arrivals += [rates.expected_pages_per_s(m) * slice_s for m in moments]
     expected = float(arrivals.sum())
-    unread = [
-        story
-        for story in frontier.stories.values()
-        if story.changed_at is None and story.retry_at < account.window_end
-    ]
+    unread = _reachable_unread(frontier, hosts, now, account.window_end)
 
     longest_s = _longest_interval_s(rules, len(listings))
     polling_floor = min(account.left_at_pace, _POLLING_SHARE * account.share_of_window_after(now))
@@ -102,6 +103,22 @@ def allocate(rules: Rules, account: Account, frontier: Frontier, now: float) -> 
         and fixed_interval_s > 1.1 * rules.bounded_interval_s
         and window_need > rules.budget.limit,
     )
+
+
+def _reachable_unread(frontier: Frontier, hosts: Hosts, now: float, end: float) -> list[Story]:
+    """The unread stories that their hosts could serve by `end`.
+
+    Budget kept for the rest would let one slow host hold up the stories of all others.
+    """
+    by_host: dict[str, list[Story]] = {}
+    for story in frontier.stories.values():
+        if story.changed_at is None and story.retry_at < end:
+            by_host.setdefault(host_of(story.url), []).append(story)
+    return [
+        story
+        for host, stories in by_host.items()
+        for story in heapq.nlargest(hosts[host].turns_before(end, now), stories, frontier.priority)
+    ]
 
 
 def _longest_interval_s(rules: Rules, listing_count: int) -> float:

@@ -10,6 +10,8 @@ from freshcast.planning import backoff
 from freshcast.planning.tasks import Kind, Task
 from freshcast.records import HostRest
 
+_SHORTEST_TURN_S = 0.001
+
 
 @dataclass(frozen=True, slots=True)
 class Gates:
@@ -27,10 +29,11 @@ class Host:
     def __init__(self, name: str, delay_s: float) -> None:
         self.name = name
         self.delay_s = delay_s
-        self.is_busy = False
+        self.busy_since: float | None = None
         self.resumed: deque[Task] = deque()
         """Tasks that have begun and need another request. They go first."""
         self._answered_at = -math.inf
+        self._latency_s = 0.0
         self._rest_until = 0.0
         self._failures = 0
         self._polled_last = False
@@ -51,12 +54,20 @@ class Host:
         self._rest_until, self._failures = rest.until, rest.failures
 
     def note_answer(self, now: float, *, in_trouble: bool, retry_after_s: float) -> None:
-        self._answered_at = now
+        self._latency_s = 0.0 if self.busy_since is None else now - self.busy_since
+        self._answered_at, self.busy_since = now, None
         self._failures = self._failures + 1 if in_trouble else 0
         wait_s = min(retry_after_s, backoff.LONGEST_REQUESTED_WAIT_S)
         if in_trouble:
             wait_s = max(wait_s, backoff.host_wait_s(self._failures))
         self._rest_until = now + wait_s
+
+    def turns_before(self, end: float, now: float) -> int:
+        """About how many more requests the host can take, at the speed it has shown lately."""
+        waited_s = 0.0 if self.busy_since is None else now - self.busy_since
+        pause_s = backoff.host_wait_s(self._failures) if self._failures else 0.0
+        turn_s = max(self._latency_s, waited_s) + max(self.delay_s, pause_s, _SHORTEST_TURN_S)
+        return max(0, math.ceil((end - max(now + waited_s, self._free_at)) / turn_s))
 
     def add(self, task: Task, due: float, priority: float = 0.0) -> None:
         heapq.heappush(self._by_due[task.kind], (due, next(self._order), priority, task))
@@ -68,7 +79,7 @@ class Host:
 
     def ready_at(self, gates: Gates) -> float:
         """When `pop` may next give a task; infinity while nothing that is queued can go."""
-        if self.is_busy or not gates.polls:
+        if self.busy_since is not None or not gates.polls:
             return math.inf
         if self.resumed or self._has_fetch(gates):
             return self._free_at

@@ -58,7 +58,7 @@ class Planner:
         while (first := self._hosts.first_ready(gates)) and first[0] <= now:
             host = self._hosts[first[1]]
             if task := host.pop(gates, now):
-                host.is_busy = True
+                host.busy_since = now
                 self._open.add(task)
                 self.account.charge(paced=task.kind is not Kind.FETCH)
                 return Grant(task, host.name)
@@ -74,13 +74,12 @@ class Planner:
     ) -> HostRest:
         """End a request that was answered, or failed, at `now`."""
         host = self._hosts[grant.host]
-        host.is_busy = False
         host.note_answer(now, in_trouble=in_trouble, retry_after_s=retry_after_s)
         self.account.settle(now)
         return host.rest
 
     def refund(self, grant: Grant) -> None:
-        self._hosts[grant.host].is_busy = False
+        self._hosts[grant.host].busy_since = None
         self.account.refund(paced=grant.task.kind is not Kind.FETCH)
 
     def resume(self, task: Task, host: str) -> None:
@@ -230,7 +229,7 @@ class Planner:
             if story.url not in open_urls and not frontier.is_live(story, now):
                 self._retire(story)
 
-        allocation = allocate(self.rules, account, frontier, now)
+        allocation = allocate(self.rules, account, frontier, self._hosts, now)
         self._timetable = Timetable(self.rules, frontier, allocation)
         self._fetches_reserved = allocation.fetches_expected
         self._polls_reserved = sum(

@@ -39,14 +39,18 @@ class SiteRates:
         self._forecast = forecast
         self._least_changes = _LEAST_SHARE_OF_MEAN * fmean(forecast.weekly)
 
-    def new_pages_per_s(self, moment: float) -> float:
-        """The rate on each of the site's listings; zero while it is unknown."""
+    def expected_pages_per_s(self, moment: float) -> float:
+        """The whole site's rate, as far as there is evidence for it: what to keep budget for."""
+        if self._forecast is not None:
+            return self._forecast.changes_in_hour(moment) * self._forecast.new_share / HOUR
+        return self.tally.new_pages / self.tally.observed_s if self.is_known else 0.0
+
+    def polling_rate_per_s(self, moment: float) -> float:
+        """New pages on each listing of a site whose rate is known. Never zero."""
         if self._forecast is not None:
             changes = max(self._forecast.changes_in_hour(moment), self._least_changes)
             rate = changes * self._forecast.new_share / HOUR
-        elif self.is_known:
+        else:
             # Half a page is Jeffreys' prior: seeing nothing yet does not mean a rate of zero.
             rate = (self.tally.new_pages + 0.5) / self.tally.observed_s
-        else:
-            return 0.0
         return max(rate, _LEAST_RATE) / self.listing_count

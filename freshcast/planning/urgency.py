@@ -25,7 +25,7 @@ _MEDIAN_EDIT_AGE = 1 / 3
 
 
 def poll_urgency(rates: SiteRates, moment: float) -> float:
-    return math.sqrt(TYPICAL_QUALITY * rates.new_pages_per_s(moment))
+    return math.sqrt(TYPICAL_QUALITY * rates.polling_rate_per_s(moment))
 
 
 def revisit_urgency(stake: Floats, age_s: Floats, quiet_s: Floats, tau_s: float) -> Floats:

@@ -98,7 +98,7 @@ class Database:
         """Whether the schema is today's. A file that is not ours is refused before any write."""
         with self.reading() as connection:
             tables = inspect(connection).get_table_names()
-            if not tables and (for_crawl or not self.path.stat().st_size):
+            if not tables and for_crawl:
                 return False
             if not {"alembic_version", "placements"} <= set(tables):
                 raise StoreError(f"{self.path} is not a Freshcast database. {_CHOOSE_ANOTHER}")

@@ -35,6 +35,8 @@ def clean_environment(**extra):
         for name, value in os.environ.items()
         if not name.startswith(("FRESHCAST_", "SCRAPY_")) and not name.lower().endswith("_proxy")
     }
+    # Without cached bytecode, each of the suite's many processes takes seconds longer to start.
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)
     return {**kept, **extra}
 
 
