@@ -1,0 +1,84 @@
+"""Addresses, Retry-After, robots.txt and the ledger, apart from any network."""
+
+import asyncio
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from freshcast.crawler.addresses import is_public
+from freshcast.crawler.journal import Journal
+from freshcast.crawler.ledger import Ledger
+from freshcast.crawler.replies import retry_after_s
+from freshcast.crawler.robots import robots_text
+from freshcast.planning.budget import Budget
+from freshcast.records import HostRest
+from freshcast.store import conduct
+from freshcast.store.database import Database
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        *("127.0.0.1", "10.1.2.3", "172.16.0.1", "192.168.0.1", "169.254.1.1", "100.64.0.1"),
+        *("0.0.0.0", "224.0.0.1", "::1", "::", "fe80::1", "fd00::1", "fec0::1"),
+        *("::ffff:10.0.0.1", "64:ff9b::7f00:1", "2002:c0a8:1::1"),
+    ],
+)
+def test_private_addresses_in_any_spelling(address):
+    assert not is_public(address)
+
+
+@pytest.mark.parametrize("address", ["93.184.216.34", "::ffff:93.184.216.34", "2606:2800::1"])
+def test_public_addresses(address):
+    assert is_public(address)
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"retry-after": "30"}, 30),
+        ({"retry-after": "Thu, 01 Jan 1970 00:02:00 GMT"}, 20),
+        ({"retry-after": "Thu Jan  1 00:02:00 1970", "date": "Thu, 01 Jan 1970 00:00:00 GMT"}, 120),
+        ({"retry-after": "Thu, 01 Jan 1970 00:00:01 GMT"}, 0),
+        ({"retry-after": "-5"}, 0),
+    ],
+)
+def test_retry_after(headers, seconds):
+    assert retry_after_s(headers, now=100) == seconds
+
+
+@given(st.text("0123456789 .,:-+²JanGMT", max_size=35))
+def test_any_retry_after_is_a_wait_or_none(value):
+    assert retry_after_s({"retry-after": value, "date": value[::-1]}, now=100) >= 0
+
+
+def test_a_huge_robots_txt_is_cut_between_rules_after_500_kib():
+    text = robots_text(b"Disallow: /private-area\n" * 50_000)
+    assert 500 * 1024 <= len(text) < 600 * 1024
+    assert set(text.splitlines()) == {"Disallow: /private-area"}
+
+
+def test_a_request_is_on_record_in_every_window_that_could_see_it_before_it_leaves(tmp_path):
+    async def spend(database):
+        journal = Journal(database)
+        ledger = Ledger(journal, Budget(500, "minute"))
+
+        def recorded():
+            with database.reading() as connection:
+                return [conduct.spent_between(connection, at, at + 60) for at in (0, 60)]
+
+        await ledger.book(10, "a.test", 0)
+        assert recorded() == [5, 0], "a block of 1%"
+        await ledger.book(58, "b.test", 0)
+        await ledger.book(59, "c.test", 0)
+        assert recorded() == [5, 2]
+        for sent_at, ended_at in ((10, 11), (58, 59), (59, 61)):
+            ledger.settle(sent_at, ended_at, HostRest(host="a.test", until=0, failures=0))
+        ledger.give_back()
+        await journal.commit()
+        assert recorded() == [3, 1]
+        journal.close()
+
+    with Database(str(tmp_path / "crawl.db"), for_crawl=True) as database:
+        asyncio.run(spend(database))

@@ -1,0 +1,114 @@
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from freshcast.errors import StoreError
+from freshcast.records import Listing, Site, Version
+from freshcast.store import pages, versions
+from freshcast.store.batch import Batch
+from freshcast.store.database import Database
+from freshcast.store.schema import metadata
+
+A, B = (Listing(url=f"https://{name}/", site=name) for name in ("a.test", "news.a.test"))
+
+
+@pytest.fixture
+def database(tmp_path):
+    with Database(f"sqlite:///{tmp_path}/new folder/100%.db", for_crawl=True) as opened:
+        with opened.writing() as connection:
+            pages.register_sites(connection, [Site(one.site, (one.url,)) for one in (A, B)])
+        yield opened
+
+
+def poll(database, listing, urls, now, site_names=(A.site, B.site)):
+    with database.writing() as connection:
+        found = pages.record_links(
+            connection, listing, urls, now=now, is_backlog=False, site_names=site_names
+        )
+    return [story for story, _ in found]
+
+
+def version(url, number=1):
+    fields = {"title": "'); DROP TABLE stories; --", "text": "é 港 " * 500, "similarity": None}
+    return Version(url=url, site=A.site, number=number, published_at=None, fetched_at=1, **fields)
+
+
+def test_the_migrations_build_exactly_the_schema_that_the_code_uses(database):
+    with database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_story_keeps_its_first_sighting_and_each_stay_on_a_listing_is_recorded(database):
+    poll(database, A, ["x", "y"], now=1)
+    poll(database, A, ["z", "x"], now=2)
+    stories = poll(database, A, ["y", "z"], now=3)
+    assert [(s.url, s.position, s.first_seen_at) for s in stories] == [("y", 2, 1), ("z", 1, 2)]
+    with database.reading() as connection:
+        assert pages.current_links(connection) == {A.url: {"y", "z"}}
+        stays = connection.exec_driver_sql("SELECT listed_at, unlisted_at FROM placements").all()
+    assert stays == [(1, 3), (1, 2), (2, None), (3, None)]
+
+
+def test_a_story_on_two_sites_is_one_record_that_outlives_its_first_site(database):
+    poll(database, A, ["x"], now=1)
+    assert [story.site for story in poll(database, B, ["x"], now=2)] == [A.site]
+    assert [story.site for story in poll(database, B, ["x"], 3, site_names=[B.site])] == [B.site]
+
+
+def test_an_abandoned_story_gets_another_chance_only_when_it_is_put_up_afresh(database):
+    [story] = poll(database, A, ["x"], now=1)
+    Batch(stories={"x": replace(story, is_abandoned=True)}).write(database)
+    assert poll(database, A, ["x"], now=2)[0].is_abandoned
+    poll(database, A, [], now=3)
+    assert not poll(database, A, ["x"], now=4)[0].is_abandoned
+
+
+def test_versions_come_back_whole_and_in_order_however_many(database):
+    urls = [f"story-{n}" for n in range(1200)]
+    poll(database, A, urls, now=1)
+    stored = [version(url) for url in urls]
+    Batch(versions=stored).write(database)
+    assert list(versions.all_versions(database)) == stored
+
+
+def test_a_batch_that_fills_the_disk_is_explained_and_leaves_nothing_behind(database):
+    poll(database, A, ["x"], now=1)
+    with database.reading() as connection:
+        connection.exec_driver_sql("PRAGMA max_page_count = 1")
+    with pytest.raises(StoreError, match="The disk is full"):
+        Batch(versions=[version("x", n) for n in range(1, 200)]).write(database)
+    assert list(versions.all_versions(database)) == []
+
+
+def test_another_programs_database_is_left_untouched(tmp_path):
+    path = tmp_path / "other.db"
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("CREATE TABLE alembic_version (version_num)")
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match="not a Freshcast database"):
+        Database(str(path), for_crawl=True)
+    assert path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("location", "message"),
+    [
+        ("missing.db", "There is no database"),
+        (".", "is a folder"),
+        ("", "must name an SQLite file"),
+        ("postgresql://user:secret@db.test/news", "must name an SQLite file"),
+    ],
+)
+def test_a_wrong_location_is_explained_and_nothing_is_created(
+    tmp_path, monkeypatch, location, message
+):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(StoreError, match=message) as error:
+        Database(location)
+    assert "secret" not in str(error.value)
+    assert list(tmp_path.iterdir()) == []
