@@ -1,6 +1,7 @@
 """A running crawl: joins the planner, the store and the nightly refit, and keeps house."""
 
 import asyncio
+import atexit
 import gc
 import logging
 import sys
@@ -39,6 +40,8 @@ class Crawl:
         """Set when the crawl is stopping and will wait for no more answers."""
         self._crawler = crawler
         self._resources = setup.resources
+        # Scrapy skips `close` after a second Ctrl-C, or if another component fails to start.
+        atexit.register(self._resources.close)
         self._needs_refit = setup.needs_refit
         self._last_refit_at = setup.last_refit_at
         self._planner = Planner(options.rules, setup.memory, setup.started_at)

@@ -53,6 +53,8 @@ def test_scrapy_crawl_reads_a_site_list_as_windows_saves_it(lab):
     ("arguments", "message"),
     [
         (["-s", "FRESHCAST_BUDGET=lots"], "Example: FRESHCAST_BUDGET=5000/day"),
+        (["-s", "CLOSESPIDER_TIMEOUT=10s"], "Example: CLOSESPIDER_TIMEOUT=60"),
+        (["-O", "README.md/items.json"], "Cannot write to README.md/items.json"),
         (["-a", "sites=missing.txt"], "Cannot read the site list missing.txt"),
         (["-a", "site=127.0.0.1"], "no argument 'site'. Example: -a sites="),
     ],
@@ -62,6 +64,15 @@ def test_a_mistake_stops_start_up_with_the_fix(lab, arguments, message):
     assert crawl.wait() == 1
     assert message in crawl.log
     assert "Spider opened" not in crawl.log
+
+
+def test_a_component_that_fails_to_start_leaves_no_practice_newsroom_behind(lab):
+    scratch = lab.folder / "tmp"
+    scratch.mkdir()
+    command = [*SCRAPY, "crawl", "news", '-sITEM_PIPELINES={"no.such.Pipeline": 1}']
+    crawl = lab.start(command, ROOT, env={"TMPDIR": str(scratch)})
+    assert crawl.wait(may_crash=True) == 1
+    assert list(scratch.iterdir()) == []
 
 
 def test_the_add_on_brings_the_news_spider_and_leaves_other_spiders_alone(lab):

@@ -69,9 +69,9 @@ class Process:
             time.sleep(0.01)
         return self
 
-    def wait(self, timeout_s=40):
+    def wait(self, timeout_s=40, may_crash=False):
         status = self._popen.wait(timeout_s)
-        assert "Traceback" not in self.log, self.log
+        assert may_crash or "Traceback" not in self.log, self.log
         return status
 
     def stop(self, timeout_s=40):

@@ -8,6 +8,7 @@ import sys
 from scrapy.commands import crawl
 from scrapy.exceptions import UsageError
 
+from freshcast.crawler.scrapy_checks import check_scrapy_settings
 from freshcast.errors import FreshcastError
 
 # These list every component at start-up, which would push what matters off the first screen.
@@ -18,6 +19,14 @@ _MUTED_LOGGERS = ("trafilatura", "charset_normalizer")
 
 class Command(crawl.Command):
     requires_project = False
+
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        super().process_options(args, opts)
+        assert self.settings is not None
+        try:
+            check_scrapy_settings(self.settings)
+        except FreshcastError as error:
+            sys.exit(f"Error: {error}")
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         if len(args) != 1:
@@ -44,7 +53,6 @@ class Command(crawl.Command):
         error = crawling.exception() if crawling.done() and not crawling.cancelled() else None
         error = error or getattr(crawler.spider, "failure", None)
         if isinstance(error, FreshcastError):
-            print(f"Error: {error}", file=sys.stderr)
-            self.exitcode = 1
-        elif error:
+            sys.exit(f"Error: {error}")
+        if error:
             raise error
