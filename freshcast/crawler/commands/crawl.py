@@ -41,7 +41,7 @@ class Command(crawl.Command):
             for name in _MUTED_LOGGERS:
                 logging.getLogger(name).setLevel(logging.CRITICAL)
 
-        crawler = self._create_crawler(args[0])
+        crawler = process.create_crawler(args[0])
         crawling = process.crawl(crawler, **opts.spargs)
         if not isinstance(crawling, asyncio.Task):
             raise UsageError("Freshcast needs Scrapy's default TWISTED_REACTOR, the asyncio one")
