@@ -87,7 +87,7 @@ class Crawl:
         if not reply.status and (self.failure or self.downloads_abandoned.is_set()):
             return None  # cut short by us, so it says nothing about the page or its host
         try:
-            return await self._dispatcher.receive(hop, reply, self.clock())
+            return await self._dispatcher.receive(hop, reply, hop.ended_at or self.clock())
         except StoreError:
             return None  # now in `failure`, which ends the crawl
 

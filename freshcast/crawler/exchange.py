@@ -28,7 +28,7 @@ class Visit:
     """Set while robots.txt is being fetched on the page's behalf."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Hop:
     grant: Grant
     visit: Visit
@@ -37,6 +37,8 @@ class Hop:
     sent_at: float
     booked: "asyncio.Future[None]"
     """Done once the request is on record, so that no crash can forget it."""
+    ended_at: float | None = None
+    """When the download ended. Scrapy 2.16 runs the callback a tenth of a second later."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

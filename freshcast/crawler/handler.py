@@ -12,6 +12,7 @@ from twisted.internet._sslverify import ClientTLSOptions
 from twisted.web.iweb import IPolicyForHTTPS
 from zope.interface import implementer
 
+from freshcast.crawler.exchange import HOP
 from freshcast.crawler.spider import NewsSpider
 
 
@@ -19,7 +20,7 @@ class DownloadHandler(HTTP11DownloadHandler):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         assert isinstance(crawler.spider, NewsSpider)
-        self._abandoned = crawler.spider.crawl.downloads_abandoned
+        self._crawl = crawler.spider.crawl
         # When a kept-alive connection drops, Twisted silently sends the request again, which the
         # server would see but the budget would not.
         self._pool.persistent = False
@@ -28,13 +29,14 @@ class DownloadHandler(HTTP11DownloadHandler):
 
     async def download_request(self, request: Request) -> Response:
         download = asyncio.ensure_future(super().download_request(request))
-        abandoned = asyncio.ensure_future(self._abandoned.wait())
+        abandoned = asyncio.ensure_future(self._crawl.downloads_abandoned.wait())
         try:
             await asyncio.wait([download, abandoned], return_when=asyncio.FIRST_COMPLETED)
             if download.done():
                 return download.result()
             raise IgnoreRequest("the crawl is stopping")
         finally:
+            request.meta[HOP].ended_at = self._crawl.clock()
             download.cancel()
             abandoned.cancel()
 

@@ -42,9 +42,8 @@ def test_restarts_and_kills_share_one_window(lab):
         lab.crawl(site, **settings).until(lambda hits=hits: len(site.hits) >= hits).kill()
     crawl = lab.crawl(site, **settings).until(lambda: len(site.hits) >= 190)
     for hours in (6, 12):
-        polls = len(site.asked("/"))
-        lab.set_clock(MORNING + hours * 3660)
-        crawl.until(lambda polls=polls: len(site.asked("/")) > polls)
+        lab.set_clock(later := MORNING + hours * 3660)
+        crawl.until(lambda at=later: lab.query(f"SELECT * FROM listings WHERE polled_at >= {at}"))
     crawl.stop()
     assert len(site.hits) <= 200
 

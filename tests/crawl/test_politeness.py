@@ -79,9 +79,9 @@ def test_crawl_delay_holds_across_a_kill_and_polls_leave_room_for_stories(lab):
         lab.set_clock(site.hits[seen - 1].at + 602)
         crawl.until(lambda: len(site.hits) > seen)
 
-    crawl.until(lambda: site.hits and lab.query("SELECT * FROM robots_files"))
     site.pages["/news/1"] = Answer(delay_s=60)
-    for _ in range(2):
+    for table in ("robots_files", "stories"):
+        crawl.until(lambda table=table: site.hits and lab.query(f"SELECT * FROM {table}"))
         next_request_comes_after_the_delay(crawl)
     crawl.kill()  # with a request under way
     crawl = lab.crawl(site, REVISITS=False).until("Spider opened")
