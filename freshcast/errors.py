@@ -11,3 +11,7 @@ class ConfigError(FreshcastError):
 
 class StoreError(FreshcastError):
     """The database cannot be opened, read or written."""
+
+
+class DataError(FreshcastError):
+    """A trace or a graph cannot be read, or cannot answer what was asked."""

@@ -1,6 +1,7 @@
 """The values that pass between the planner, the store and the crawl. Times are epoch seconds."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 from freshcast.timeunits import isoformat
 
@@ -34,8 +35,14 @@ class Story:
     position: int
     """Its place on the listing when it was found, from 1."""
     first_seen_at: float
-    is_backlog: bool = False
-    """Found after an unwatched stretch, so of unknown age."""
+    unseen_at: float | None = None
+    """The poll before the one that found it; None in a backlog, where its age is unknown."""
+    placed_quality: float = 0.0
+    """The most that its places on listings, held at one time, have added up to."""
+    listed_s: float = 0.0
+    """Its time on listings, leaving out the stay that began at `listed_since`."""
+    listed_since: float | None = None
+    in_links: int = 0
     visited_at: float | None = None
     """The last attempt, whatever came of it."""
     checked_at: float | None = None
@@ -57,20 +64,26 @@ class HostRest:
     failures: int
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Tally:
     """What was counted on a site while it was watched."""
 
     new_pages: float = 0.0
     updates: float = 0.0
     observed_s: float = 0.0
+    listed_s: float = 0.0
+    """The time that stories spent on its listings, added up."""
+    unlistings: float = 0.0
+    in_links: float = 0.0
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            new_pages=self.new_pages + other.new_pages,
-            updates=self.updates + other.updates,
-            observed_s=self.observed_s + other.observed_s,
-        )
+        return Tally(*(a + b for a, b in zip(_counts(self), _counts(other), strict=True)))
+
+    def __mul__(self, share: float) -> "Tally":
+        return Tally(*(share * count for count in _counts(self)))
+
+
+_counts = attrgetter(*Tally.__match_args__)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -17,9 +17,9 @@ def isoformat(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat()
 
 
-def format_duration(seconds: float) -> str:
+def format_duration(seconds: float, decimals: int = 1) -> str:
     """A duration as settings spell it, such as `15min`."""
     for unit, length in (("d", DAY), ("h", HOUR), ("min", MINUTE)):
         if seconds >= length:
-            return f"{round(seconds / length, 1):g}{unit}"
+            return f"{round(seconds / length, decimals):g}{unit}"
     return f"{seconds:.3g}s"

@@ -8,6 +8,7 @@ from w3lib.url import safe_url_string
 MAX_URL_LENGTH = 2000
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_TRACKING = re.compile(r"(?:utm_\w+|fbclid|gclid|mc_[ce]id|wt_mc|at_\w+|ns_\w+)(?:=|$)", re.I)
 _HOST = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}|[0-9a-f:.]*:[0-9a-f:.]*")
 
 
@@ -26,6 +27,12 @@ def web_url(reference: str, base: str = "") -> str | None:
         netloc += f":{port}"
     url = urlunsplit((parts.scheme, netloc, parts.path or "/", parts.query, ""))
     return url if len(url) <= MAX_URL_LENGTH else None
+
+
+def without_tracking(url: str) -> str:
+    address, _, query = url.partition("?")
+    kept = "&".join(pair for pair in query.split("&") if not _TRACKING.match(pair))
+    return f"{address}?{kept}" if kept else address
 
 
 def host_of(url: str) -> str:

@@ -1,16 +1,19 @@
 """The `freshcast` command. Each subcommand imports what it needs only when it runs."""
 
+import os
 import sys
 
 import typer
 
 from freshcast import __version__
-from freshcast.cli import crawl, export, refit
+from freshcast.cli import crawl, export, forecast, mediamodel, refit
 from freshcast.errors import FreshcastError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(crawl.crawl)
 app.command()(refit.refit)
+app.command()(forecast.forecast)
+app.add_typer(mediamodel.app, name="mediamodel")
 app.add_typer(export.app, name="export")
 
 
@@ -23,6 +26,8 @@ def _options(version: bool = typer.Option(False, "--version", help="Show the ver
 
 
 def main() -> None:
+    # The matrices are tiny: more BLAS threads only burn CPU. NumPy reads this on import.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:
         app(prog_name="freshcast")
     except FreshcastError as error:

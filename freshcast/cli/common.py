@@ -1,10 +1,71 @@
-"""Options that several commands share."""
+"""What several commands share."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from freshcast.config.values import parse_duration
+from freshcast.errors import ConfigError, FreshcastError
+from freshcast.terminal import printable
 
 DatabaseOption = Annotated[
     str,
     typer.Option("--database", envvar="FRESHCAST_DATABASE", help="The crawl's database file."),
 ]
+PlotOption = Annotated[
+    Path | None, typer.Option("--plot", metavar="FILE", help="Draw plots, as .png, .svg or .pdf.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def duration_s(flag: str, value: str, example: str, *, least_s: float = 0.001) -> float:
+    try:
+        seconds = parse_duration(value)
+        # Elsewhere a bare number is seconds, which nobody would mean here.
+        if seconds and not value.strip()[-1].isalpha():
+            raise ValueError("it needs a unit (h, d or w)")
+        if seconds < least_s:
+            raise ValueError("it is too short")
+    except ValueError as reason:
+        raise ConfigError(
+            f"{flag} {value!r} is not valid: {reason}. Example: {flag} {example}"
+        ) from None
+    return seconds
+
+
+def database_instead_of(path: Path | None, database: str | None) -> str | None:
+    """The database to read, whether it was named by --database or in place of a folder."""
+    if path and database:
+        raise ConfigError(f"Give either {path} or --database, not both.")
+    if path and path.is_file():
+        with plain_file_errors(path), path.open("rb") as file:
+            if file.read(15) == b"SQLite format 3":
+                return str(path)
+    return database
+
+
+def check_outputs(plot: Path | None, *others: Path | None) -> None:
+    """Refuse a file that cannot be written now, rather than after the work."""
+    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ConfigError(f"--plot {plot} must end in .png, .svg or .pdf.")
+    for path in filter(None, (plot, *others)):
+        if path.is_dir() or not path.parent.is_dir():
+            raise ConfigError(f"Cannot write {path}. Name a file in a folder that exists.")
+
+
+@contextmanager
+def plain_file_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FreshcastError(
+            f"Cannot use {path}: {error.strerror}. Check its permissions and the free disk space."
+        ) from error
+
+
+def warn(problems: Iterable[str]) -> None:
+    for problem in problems:
+        typer.echo(f"Warning: {printable(problem, 500)}", err=True)

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from freshcast.cli.common import DatabaseOption
-from freshcast.config.options import DEFAULT_DATABASE
+from freshcast.config import DEFAULT_DATABASE
 from freshcast.errors import FreshcastError
 
 app = typer.Typer(no_args_is_help=True, help="Get data out of a crawl's database.")

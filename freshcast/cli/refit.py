@@ -1,18 +1,15 @@
 """`freshcast refit`."""
 
-import os
 import time
 
 import typer
 
 from freshcast.cli.common import DatabaseOption
-from freshcast.config.options import DEFAULT_DATABASE
+from freshcast.config import DEFAULT_DATABASE
 
 
 def refit(database: DatabaseOption = DEFAULT_DATABASE) -> None:
     """Refit every site's forecast now. A running crawl picks up the result."""
-    # The matrices are tiny: more BLAS threads only burn CPU. NumPy reads this on import.
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
     from freshcast.refit import refit as refit_sites
     from freshcast.store.database import Database
 

@@ -9,7 +9,7 @@ from enum import StrEnum
 from functools import partial
 from typing import Any
 
-from freshcast.config import values
+from freshcast.config import DEFAULT_DATABASE, values
 from freshcast.errors import ConfigError
 from freshcast.planning.budget import Budget
 from freshcast.planning.rules import Policy, Rules
@@ -18,7 +18,6 @@ from freshcast.timeunits import DAY, format_duration
 from freshcast.urls import origin_of
 
 PREFIX = "FRESHCAST_"
-DEFAULT_DATABASE = "freshcast.db"
 _DAILY_BUDGET_PER_SITE = 1000
 
 
@@ -52,7 +51,7 @@ _RULES = {
     "MAX_INTERVAL": _Setting("max_interval_s", values.parse_positive_duration, "6h"),
     "HOST_DELAY": _Setting("host_delay_s", values.parse_duration, "1s"),
     "REVISITS": _Setting("revisits", values.parse_switch, "True"),
-    "TAU": _Setting("tau_s", values.parse_positive_duration, "6h"),
+    "TAU": _Setting("fixed_tau_s", values.parse_positive_duration, "6h"),
 }
 _OTHERS = {
     "DATABASE": _Setting("database", str, DEFAULT_DATABASE),

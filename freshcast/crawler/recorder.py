@@ -19,7 +19,7 @@ from freshcast.pages import Article, compare, find_links, read_article
 from freshcast.planning.planner import Planner
 from freshcast.planning.tasks import Kind, Task
 from freshcast.records import FetchHints, Listing, Site, Story, Tally, Version
-from freshcast.store import pages, versions
+from freshcast.store import links, pages, versions
 from freshcast.store.database import Database
 from freshcast.terminal import printable
 from freshcast.timeunits import format_duration
@@ -134,11 +134,10 @@ class Recorder:
             if not urls and listing.polled_at is None:
                 logger.warning("No story links on %s. Does it need JavaScript?", task.url)
             # Committed before the planner hears of them, so that a crash loses no link.
-            found = await self._journal.run(
-                partial(self._store_links, listing, urls, now, since is None)
-            )
+            found = await self._journal.run(partial(self._store_links, listing, urls, now, since))
             listed = [story for story, _ in found]
-        tally = self._planner.observe_poll(task, now, listed)
+        tally, restated = self._planner.observe_poll(task, now, listed)
+        self._journal.batch.stories.update((story.url, story) for story in restated)
         for story, story_hints in found:
             if self._planner.story(story.url):
                 self._story_hints.setdefault(story.url, story_hints)
@@ -155,11 +154,11 @@ class Recorder:
             logger.warning("%s redirects to another site, so %s is watched instead.", task.url, url)
 
     def _store_links(
-        self, listing: Listing, urls: list[str], now: float, is_backlog: bool, database: Database
+        self, listing: Listing, urls: list[str], now: float, since: float | None, database: Database
     ) -> list[tuple[Story, FetchHints]]:
         with database.writing() as connection:
             return pages.record_links(
-                connection, listing, urls, now=now, is_backlog=is_backlog, site_names=self._sites
+                connection, listing, urls, now=now, unseen_at=since, site_names=self._sites
             )
 
     async def _record_story(
@@ -173,6 +172,8 @@ class Recorder:
             # The store, not memory, says what the last version is: none can be stored twice.
             latest = await self._journal.run(partial(_latest_version, task.url))
             version = await self._in_thread(partial(self._next_version, task, latest, article, now))
+            if version and article.links:
+                await self._record_in_text_links(task, article, now)
 
         before = self._planner.story(task.url)
         batch = self._journal.batch
@@ -187,6 +188,18 @@ class Recorder:
         await self._journal.commit()
         self._progress.announce(version)
         return version
+
+    async def _record_in_text_links(self, task: Task, article: Article, now: float) -> None:
+        """Before the version is stored: after a crash in between, both are simply done again."""
+
+        def store(database: Database) -> list[tuple[str, str]]:
+            with database.writing() as connection:
+                return links.record_story_links(connection, task.url, article.links, now)
+
+        for url, site in await self._journal.run(store):
+            self._planner.observe_in_link(url, site)
+            self._journal.batch.count(site, spread_over_hours(Tally(in_links=1), now, now))
+            self._progress.count("links")
 
     def _next_version(
         self, task: Task, latest: Version | None, article: Article, now: float

@@ -14,6 +14,7 @@ from freshcast.crawler import robots
 from freshcast.crawler.nightly import was_missed
 from freshcast.errors import ConfigError
 from freshcast.planning.frontier import Memory
+from freshcast.planning.rates import RECENT_S
 from freshcast.practice import newsroom
 from freshcast.records import FetchHints, RobotsFile, Site
 from freshcast.store import conduct, history, pages
@@ -123,6 +124,7 @@ def _load(
                 stories=[story for story, _ in stories],
                 links=pages.current_links(connection),
                 tallies=history.totals_since(connection, now - _TALLY_SPAN_S),
+                recent_hours=history.hours_since(connection, now - RECENT_S),
                 forecasts=history.load_forecasts(connection),
                 rests=conduct.open_rests(connection, now),
                 spent=conduct.spent_between(

@@ -1,28 +1,43 @@
-"""The short-term part of a forecast: ARMA on what the periodic curve leaves over."""
+"""A fitted ARMA process and its state, advanced one observation at a time."""
 
-import warnings
-
-import numpy as np
-from statsmodels.tsa.arima.model import ARIMA
-
-from freshcast.forecasting.periodic import Floats
-
-ORDER = (2, 2)
-"""The order that fitted all three of the paper's sites."""
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import Self
 
 
-def forecast_irregular(irregular: Floats, hours: int) -> Floats | None:
-    """The next `hours` values of a series in which NaN is missing; None if ARMA cannot say."""
-    if np.nanstd(irregular) < 1e-6:
-        return None
-    with warnings.catch_warnings():
-        # statsmodels warns of its own starting values and of flat likelihoods; the result is
-        # judged below instead.
-        warnings.simplefilter("ignore")
-        try:
-            results = ARIMA(irregular, order=(ORDER[0], 0, ORDER[1]), trend="n").fit()
-        except (np.linalg.LinAlgError, ValueError):
-            return None
-        predicted: Floats = np.asarray(results.forecast(hours), dtype=np.float64)
-    is_plausible = np.all(np.abs(predicted) <= np.nanmax(np.abs(irregular)))
-    return predicted if is_plausible else None
+@dataclass(frozen=True, slots=True)
+class Arma:
+    """xₜ = Σ φₖ·xₜ₋ₖ + ωₜ + Σ θₖ·ωₜ₋ₖ, with `ar` the φ, `ma` the θ, and `sigma` that of ω."""
+
+    ar: tuple[float, ...] = ()
+    ma: tuple[float, ...] = ()
+    sigma: float = 0.0
+    state: tuple[float, ...] = ()
+    """What the past contributes to each coming value. The first is the next forecast."""
+
+    @property
+    def order(self) -> tuple[int, int]:
+        return len(self.ar), len(self.ma)
+
+    def run(self, values: Iterable[float]) -> tuple[list[float], Self]:
+        """Each value's one-step forecast, and the process after them. NaN is a missing value."""
+        terms = list(zip_longest(self.ar, self.ma, fillvalue=0.0))
+        state, forecasts = list(self.state) or [0.0] * len(terms), []
+        for value in values:
+            forecast = state[0] if state else 0.0
+            forecasts.append(forecast)
+            seen = forecast if math.isnan(value) else value
+            state = [
+                carried + phi * seen + theta * (seen - forecast)
+                for carried, (phi, theta) in zip([*state[1:], 0.0], terms, strict=False)
+            ]
+        return forecasts, replace(self, state=tuple(state))
+
+    def forecast(self, steps: int) -> list[float]:
+        return self.run([math.nan] * steps)[0]
+
+    def impulse_response(self, steps: int) -> list[float]:
+        """ψ₀, ψ₁…: the error variance h steps ahead is σ² times the sum of the first h squares."""
+        return [1.0, *replace(self, state=()).run([1.0])[1].forecast(steps - 1)]

@@ -15,12 +15,4 @@ def spread_over_hours(tally: Tally, since: float, until: float) -> dict[int, Tal
         hour: (min(until, hour + HOUR) - max(since, hour)) / (until - since)
         for hour in range(start_of(since, HOUR), start_of(until, HOUR) + HOUR, HOUR)
     }
-    return {
-        hour: Tally(
-            new_pages=share * tally.new_pages,
-            updates=share * tally.updates,
-            observed_s=share * tally.observed_s,
-        )
-        for hour, share in shares.items()
-        if share > 0
-    }
+    return {hour: tally * share for hour, share in shares.items() if share > 0}

@@ -1,29 +1,107 @@
-"""A fitted forecast, as the plain numbers that are stored and planned with."""
+"""A fitted forecast, as the plain numbers that are stored, planned with and updated each hour."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
 
-from freshcast.timeunits import HOUR
+import numpy as np
 
-HOURS_A_DAY = 24
-HOURS_A_WEEK = 7 * HOURS_A_DAY
+from freshcast.forecasting.arma import Arma
+from freshcast.forecasting.localtime import (
+    HOURS_A_WEEK,
+    WEEKEND_STARTS_S,
+    Floats,
+    hour_slots,
+    second_of_week,
+)
+from freshcast.timeunits import DAY, HOUR, MINUTE, start_of
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Forecast:
-    """A site's expected changes (new pages and updates) in any UTC hour."""
+    """A periodic curve, plus an ARMA process on the departures from it."""
 
     method: str
-    weekly: tuple[float, ...]
-    """The periodic part, by hours since the epoch modulo a week."""
+    weekly: Floats
+    """The curve, for each local hour of the week from Monday 00:00."""
+    timezone: str = "UTC"
     origin: int = 0
-    """The start of the first hour after the data."""
-    corrections: tuple[float, ...] = ()
-    """What ARMA adds in each hour from `origin`."""
-    new_share: float = 1.0
-    """The share of changes that are new pages."""
+    """The start of the first hour that the ARMA state has not seen."""
+    arma: Arma = field(default_factory=Arma)
+    noise_floor: float | None = None
+    """If set, departures are in units of √(curve + this), since a busy hour's count varies more."""
+    largest_departure: float | None = None
+    """Larger ones are cut to this, so that one dump of old pages does not rule the next day."""
+    minute_weights: np.typing.NDArray[np.float32] | None = None
+    """Relative rates for each local minute of a weekday (row 0) and of a weekend day (row 1)."""
 
-    def changes_in_hour(self, moment: float) -> float:
-        hour = int(moment // HOUR)
-        ahead = hour - self.origin // HOUR
-        correction = self.corrections[ahead] if 0 <= ahead < len(self.corrections) else 0.0
-        return max(0.0, self.weekly[hour % HOURS_A_WEEK] + correction)
+    def expected(self, hours: int) -> Floats:
+        """Expected events in each of the `hours` from `origin`. Never negative."""
+        curve = self.weekly[hour_slots(self.origin, hours, self.timezone)]
+        return self.counts_from(curve, np.array(self.arma.forecast(hours)))
+
+    def expected_in_hour(self, moment: float) -> float:
+        ahead = int(moment - self.origin) // HOUR
+        if 0 <= ahead < HOURS_A_WEEK:
+            return self._coming_week[ahead]
+        slot = int(second_of_week(start_of(moment, HOUR), self.timezone) // HOUR)
+        return max(0.0, float(self.weekly[slot]))
+
+    def expected_by_minute(self, moment: float) -> Floats:
+        """Expected events in each of the 60 minutes of the UTC hour that holds `moment`."""
+        weights = np.ones(60)
+        if self.minute_weights is not None:
+            hour = start_of(moment, HOUR)
+            seconds = np.array(
+                [second_of_week(hour + n * MINUTE, self.timezone) for n in range(60)]
+            )
+            is_weekend, minute = seconds >= WEEKEND_STARTS_S, seconds % DAY // MINUTE
+            weights[:] = self.minute_weights[is_weekend.astype(int), minute.astype(int)]
+        return weights * (self.expected_in_hour(moment) / float(weights.sum()))
+
+    def after(self, counts: Sequence[float] | Floats) -> Self:
+        """The forecast once the next hours are known, with no refit. NaN is an unobserved hour."""
+        curve = self.weekly[hour_slots(self.origin, len(counts), self.timezone)]
+        _, arma = self.arma.run(self.departures(curve, np.asarray(counts, np.float64)).tolist())
+        return replace(self, origin=self.origin + len(counts) * HOUR, arma=arma)
+
+    def rewound(self, origin: int) -> Self:
+        """The same fit, with no hour seen yet and `origin` as the next."""
+        return replace(self, origin=origin, arma=replace(self.arma, state=()))
+
+    def unit(self, curve: Floats) -> Floats:
+        """The events that one unit of the ARMA process stands for."""
+        if self.noise_floor is None:
+            return np.ones_like(curve)
+        return np.sqrt(curve + self.noise_floor)
+
+    def departures(self, curve: Floats, counts: Floats) -> Floats:
+        limit = self.largest_departure or math.inf
+        return np.clip((counts - curve) / self.unit(curve), -limit, limit)
+
+    def counts_from(self, curve: Floats, departures: Floats) -> Floats:
+        return np.maximum(0.0, curve + self.unit(curve) * departures)
+
+    def to_plain(self) -> dict[str, Any]:
+        """Numbers, strings and lists only, for JSON."""
+        plain = asdict(self) | {"weekly": self.weekly.tolist()}
+        if self.minute_weights is not None:
+            rows = self.minute_weights.tolist()
+            plain["minute_weights"] = [[float(f"{weight:.3g}") for weight in row] for row in rows]
+        return plain
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        arma, weights = plain["arma"], plain["minute_weights"]
+        rebuilt: dict[str, Any] = {
+            "weekly": np.array(plain["weekly"], dtype=np.float64),
+            "arma": Arma(tuple(arma["ar"]), tuple(arma["ma"]), arma["sigma"], tuple(arma["state"])),
+            "minute_weights": weights and np.array(weights, dtype=np.float32),
+        }
+        return cls(**plain | rebuilt)
+
+    @cached_property
+    def _coming_week(self) -> list[float]:
+        return [float(value) for value in self.expected(HOURS_A_WEEK)]

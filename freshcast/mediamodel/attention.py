@@ -1,10 +1,23 @@
-"""Attention q·e^(−a/τ): the attractiveness function of "Evolution of the Media Web"."""
+"""Attention q·e^(−a/τ) as a crawl can estimate it, from listings and from links seen so far."""
 
 import math
 
+import numpy as np
+
+from freshcast.mediamodel.graph import Floats
 from freshcast.timeunits import HOUR
 
 DEFAULT_TAU_S = 6 * HOUR
+
+LONGEST_STAY_S = 8 * DEFAULT_TAU_S
+"""A link that is listed for longer is a fixture of the page, and says nothing about attention."""
+
+_LINK_TAU_RATIO = 20
+_PRIOR_STAYS = 20
+# A stay also reflects the listing's length and the rate of publishing, so it is only half believed.
+_TRUST_IN_STAYS = 0.5
+_TAU_BOUNDS_S = (DEFAULT_TAU_S / 3, DEFAULT_TAU_S * 3)
+_DWELL_FACTOR_BOUNDS = (0.5, 3.0)
 
 
 def quality_from_position(position: int) -> float:
@@ -12,9 +25,30 @@ def quality_from_position(position: int) -> float:
     return 1 / math.sqrt(position)
 
 
-def priority(quality: float, born_at: float, tau_s: float) -> float:
-    """A key that orders pages as their attention does at any one moment.
+def updated_quality(
+    placed: Floats,
+    age_s: Floats,
+    listed_s: Floats,
+    in_links: Floats,
+    *,
+    tau_s: Floats,
+    links_per_story: Floats,
+) -> Floats:
+    """q from a page's places, raised or lowered by how it has done against a typical page.
 
-    It is ln(q·e^(−a/τ)) less the term that all pages share, so a queue never needs re-sorting.
+    Each factor is (prior + seen)/(prior + expected by this age), so both start at 1.
     """
-    return math.log(quality) + born_at / tau_s
+    expected_listed_s = tau_s * -np.expm1(-age_s / tau_s)
+    dwell = np.clip((tau_s + listed_s) / (tau_s + expected_listed_s), *_DWELL_FACTOR_BOUNDS)
+    expected_links = links_per_story * -np.expm1(-age_s / (_LINK_TAU_RATIO * tau_s))
+    return placed * dwell * (1 + in_links) / (1 + expected_links)
+
+
+def tau_from_stays(listed_s: float, unlistings: float) -> float:
+    """A site's τ for priority, from its stories' time on listings, shrunk towards 6 hours.
+
+    Stays that have not ended count as censored: they add time, but no unlisting.
+    """
+    mean_stay_s = (listed_s + _PRIOR_STAYS * DEFAULT_TAU_S) / (unlistings + _PRIOR_STAYS)
+    tau_s = DEFAULT_TAU_S * math.pow(mean_stay_s / DEFAULT_TAU_S, _TRUST_IN_STAYS)
+    return min(max(tau_s, _TAU_BOUNDS_S[0]), _TAU_BOUNDS_S[1])

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from lxml.html import HtmlElement
 
 from freshcast.pages.decoding import decode
+from freshcast.urls import web_url, without_tracking
 
 with warnings.catch_warnings():
     # trafilatura probes for SOCKS support, for a downloader that is never used here.
@@ -24,6 +25,8 @@ _WALL = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_TEASER = 500
+_OPENING_LENGTH = 60
+_MOST_LINKS = 500
 _HEADINGS = "self::h2 or self::h3 or self::h4 or self::h5"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _PUBLISHED_TAGS = (
@@ -41,6 +44,8 @@ class Article:
     text: str
     published_at: datetime | None = None
     """What the page claims, in UTC; None if it gives no time with a zone."""
+    links: tuple[str, ...] = ()
+    """Where the links in the story's own paragraphs lead, in order, each once."""
 
 
 def read_article(body: bytes, url: str, *, content_type: str | None = None) -> Article | None:
@@ -54,13 +59,31 @@ def read_article(body: bytes, url: str, *, content_type: str | None = None) -> A
     published_at = _published_at(tree)
     title = " ".join(_CONTROLS.sub(" ", _title(tree)).split())
     _drop_teasers(tree)
+    linking = _linking_paragraphs(tree, url)
     document = trafilatura.bare_extraction(tree, url=url, fast=True, include_comments=False)
     if not isinstance(document, Document):
         return None
     text = _CONTROLS.sub("", document.text or "").strip()
     if not text or (len(text) <= _LONGEST_WALL and _WALL.search(text)):
         return None
-    return Article(title=title, text=text, published_at=published_at)
+    packed = "".join(text.split())
+    links = dict.fromkeys(link for opening, link in linking if opening in packed)
+    return Article(title=title, text=text, published_at=published_at, links=tuple(links))
+
+
+def _linking_paragraphs(tree: HtmlElement, url: str) -> list[tuple[str, str]]:
+    """Each link in a paragraph, after that paragraph's opening without white space.
+
+    The opening tells afterwards whether the paragraph was part of the story.
+    """
+    found = []
+    for paragraph in tree.xpath("//p[.//a[@href]]"):
+        if opening := "".join(paragraph.text_content().split())[:_OPENING_LENGTH]:
+            targets = (web_url(reference, url) for reference in paragraph.xpath(".//a/@href"))
+            found += [(opening, without_tracking(target)) for target in targets if target]
+        if len(found) >= _MOST_LINKS:
+            break
+    return found[:_MOST_LINKS]
 
 
 def _title(tree: HtmlElement) -> str:

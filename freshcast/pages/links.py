@@ -8,9 +8,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from freshcast.pages.decoding import decode
 from freshcast.pages.words import WORD
-from freshcast.urls import is_on_site, site_name_of, web_url
+from freshcast.urls import is_on_site, site_name_of, web_url, without_tracking
 
-_TRACKING = re.compile(r"(?:utm_\w+|fbclid|gclid|mc_[ce]id|wt_mc|at_\w+|ns_\w+)(?:=|$)", re.I)
 _FILE = re.compile(
     r"\.(?:jpe?g|png|gif|webp|avif|svg|ico|pdf|zip|gz|mp[34]|css|js|json|xml|rss|atom|ics)$"
 )
@@ -55,16 +54,10 @@ def find_links(body: bytes, url: str, *, content_type: str | None = None) -> lis
     for reference, anchors in anchors_by_reference.items():
         target = web_url(reference, base)
         if target and is_on_site(target, listing):
-            target = _without_tracking(target)
+            target = without_tracking(target)
             if target != listing and _is_story(target, listing, anchors):
                 stories[target] = None
     return [Link(url=story) for story in stories]
-
-
-def _without_tracking(url: str) -> str:
-    address, _, query = url.partition("?")
-    kept = "&".join(pair for pair in query.split("&") if not _TRACKING.match(pair))
-    return f"{address}?{kept}" if kept else address
 
 
 def _is_story(url: str, listing: str, anchors: list[LexborNode]) -> bool:

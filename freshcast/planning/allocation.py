@@ -4,31 +4,31 @@ First fetches come first, including those expected later in the window, except t
 always left a share. Polls and revisits then divide the rest at one pace.
 """
 
-import heapq
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
 
-from freshcast.mediamodel.attention import priority, quality_from_position
+from freshcast.mediamodel.attention import quality_from_position
 from freshcast.planning.budget import Account
 from freshcast.planning.frontier import Frontier
 from freshcast.planning.hosts import Hosts
 from freshcast.planning.pace import Demand, pace_for
 from freshcast.planning.rules import Policy, Rules
-from freshcast.planning.urgency import TYPICAL_QUALITY, Floats, poll_urgency, revisit_urgency
-from freshcast.records import Story
+from freshcast.planning.urgency import TYPICAL_QUALITY, Floats, Prospects, poll_urgency
 from freshcast.timeunits import HOUR
 from freshcast.urls import host_of
 
 # Polling may use this much of an even pace, however many stories are waiting.
 _POLLING_SHARE = 0.25
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Allocation:
+    made_at: float
+    """The moment to which priorities refer."""
     fixed_interval_s: float
     """For listings that are not polled by their rate: the set interval, if the budget allows."""
     longest_interval_s: float
@@ -82,7 +82,7 @@ def allocate(
         least_per_s=1 / longest_s,
         most_per_s=1 / rules.min_interval_s,
     )
-    revisits = _revisit_demand(rules, frontier, moments, slice_s, arrivals)
+    revisits = _revisit_demand(rules, frontier, now, slice_s, arrivals)
     elastic = allowance - fixed_spend
     poll_spend = max(polls.at(pace_for(elastic, polls, revisits)), polling_floor - fixed_spend)
     poll_pace = pace_for(poll_spend, polls)
@@ -93,11 +93,12 @@ def allocate(
         round_cost / rules.bounded_interval_s + expected / span_s
     )
     return Allocation(
+        made_at=now,
         fixed_interval_s=fixed_interval_s,
         longest_interval_s=longest_s,
         poll_pace=poll_pace,
         revisit_pace=pace_for(elastic - polls.at(poll_pace), revisits),
-        least_priority=_least_priority(rules, frontier, unread, expected, fetch_allowance, now),
+        least_priority=_least_priority(frontier, unread, expected, fetch_allowance),
         fetches_expected=min(fetch_allowance, expected),
         is_slowed=bool(fixed)
         and fixed_interval_s > 1.1 * rules.bounded_interval_s
@@ -105,19 +106,19 @@ def allocate(
     )
 
 
-def _reachable_unread(frontier: Frontier, hosts: Hosts, now: float, end: float) -> list[Story]:
-    """The unread stories that their hosts could serve by `end`.
+def _reachable_unread(frontier: Frontier, hosts: Hosts, now: float, end: float) -> list[float]:
+    """The priorities of the unread stories that their hosts could serve by `end`.
 
     Budget kept for the rest would let one slow host hold up the stories of all others.
     """
-    by_host: dict[str, list[Story]] = {}
-    for story in frontier.stories.values():
-        if story.changed_at is None and story.retry_at < end:
-            by_host.setdefault(host_of(story.url), []).append(story)
+    unread = [s for s in frontier.stories.values() if s.changed_at is None and s.retry_at < end]
+    by_host: dict[str, list[float]] = {}
+    for story, priority in zip(unread, frontier.priorities(unread, now, now).tolist(), strict=True):
+        by_host.setdefault(host_of(story.url), []).append(priority)
     return [
-        story
-        for host, stories in by_host.items()
-        for story in heapq.nlargest(hosts[host].turns_before(end, now), stories, frontier.priority)
+        priority
+        for host, priorities in by_host.items()
+        for priority in sorted(priorities, reverse=True)[: hosts[host].turns_before(end, now)]
     ]
 
 
@@ -128,47 +129,44 @@ def _longest_interval_s(rules: Rules, listing_count: int) -> float:
 
 
 def _revisit_demand(
-    rules: Rules, frontier: Frontier, moments: Floats, slice_s: float, arrivals: Floats
+    rules: Rules, frontier: Frontier, now: float, slice_s: float, arrivals: Floats
 ) -> Demand:
     """The revisits wanted by today's stories as they age, and by those still to appear."""
     most_per_s = 1 / rules.min_interval_s
     if not rules.revisits_by_hazard:
         return Demand(np.empty(0), slice_s, most_per_s=most_per_s)
-    stake, born_at, changed_at = frontier.edit_prospects(list(frontier.stories.values()))
-    when = moments[:, np.newaxis]
-    present = revisit_urgency(stake, when - born_at, when - changed_at, rules.tau_s).ravel()
+    slices = np.arange(len(arrivals), dtype=np.float64)
+    moments = now + slice_s * (slices[:, np.newaxis] + 0.5)
+    present = frontier.edit_prospects(list(frontier.stories.values()), now).urgency(moments).ravel()
 
+    sites = frontier.rates.values()
+    newcomer = Prospects(
+        stake=np.array(TYPICAL_QUALITY * fmean(site.edits_per_story for site in sites)),
+        born_at=np.zeros(1),
+        changed_at=np.zeros(1),
+        tau_s=np.array(fmean(site.tau_s for site in sites)),
+        edit_scale_s=rules.time_scale_s,
+    )
     # A newcomer spends half a slice in the one where it appears, and then whole ones.
-    ages_s = slice_s * np.maximum(np.arange(len(moments), dtype=np.float64), 0.25)
     seconds_at_age = slice_s * np.cumsum(arrivals)[::-1]
     seconds_at_age[0] /= 2
-    typical_stake = TYPICAL_QUALITY * fmean(r.edits_per_story for r in frontier.rates.values())
-    coming = revisit_urgency(np.full_like(ages_s, typical_stake), ages_s, ages_s, rules.tau_s)
     return Demand(
-        np.concatenate([present, coming]),
+        np.concatenate([present, newcomer.urgency(slice_s * np.maximum(slices, 0.25))]),
         np.concatenate([np.full_like(present, slice_s), seconds_at_age]),
         most_per_s=most_per_s,
     )
 
 
 def _least_priority(
-    rules: Rules,
-    frontier: Frontier,
-    unread: Sequence[Story],
-    expected: float,
-    allowance: float,
-    now: float,
+    frontier: Frontier, unread: list[float], expected: float, allowance: float
 ) -> float:
     """The priority at which waiting and expected stories, best first, use up `allowance`."""
     if len(unread) + expected <= allowance or not frontier.stories:
         return -math.inf
     # Stories still to come are taken to be placed like those already seen.
-    coming = [
-        priority(quality_from_position(story.position), now, rules.tau_s)
-        for story in frontier.stories.values()
-    ]
-    priorities = np.array([*map(frontier.priority, unread), *coming])
+    coming = np.log([quality_from_position(story.position) for story in frontier.stories.values()])
+    priorities = np.concatenate([unread, coming])
     weights = np.array([1.0] * len(unread) + [expected / len(coming)] * len(coming))
     order = np.argsort(-priorities, kind="stable")
     last = np.searchsorted(np.cumsum(weights[order]), allowance)
-    return float(priorities[order[min(int(last), len(order) - 1)]])
+    return float(priorities[order[min(int(last), len(order) - 1)]]) - _ROUNDING

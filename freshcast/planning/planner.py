@@ -45,6 +45,7 @@ class Planner:
         self._snapshot_owed: dict[str, float] = {}
         """Stories to revisit for a snapshot, with the time of the poll that listed them."""
         self._retired: list[Story] = []
+        self._now = now
         self._polls_reserved = 0.0
         self._replan(now)
 
@@ -52,6 +53,7 @@ class Planner:
 
     def take(self, now: float) -> Grant | None:
         """The next request, if one is due and its host and the budget allow it."""
+        self._now = now
         if now >= self._replan_at:
             self._replan(now)
         gates = self._gates()
@@ -104,35 +106,36 @@ class Planner:
             longest_s += self._timetable.allocation.longest_interval_s
         return polled_at if now - polled_at <= longest_s else None
 
-    def observe_poll(self, task: Task, now: float, listed: Sequence[Story] | None) -> Tally:
-        """Take in the stories that a listing shows; None if it is unchanged.
+    def observe_poll(
+        self, task: Task, now: float, listed: Sequence[Story] | None
+    ) -> tuple[Tally, list[Story]]:
+        """Take in the stories that a listing shows, in order; None if it is unchanged.
 
         Stories first seen at `now` are the new ones. Returns what the poll adds to the site's
-        counts, over the stretch since `watched_since`.
+        counts, over the stretch since `watched_since`, and the stories whose record it changed.
         """
         frontier, rates = self._frontier, self._frontier.rates[task.site]
-        tally = Tally()
+        self._now, tally, changed = now, Tally(), []
         if (since := self.watched_since(task.url, now)) is not None:
             new_pages = sum(story.first_seen_at == now for story in listed or ())
             tally = Tally(new_pages=new_pages, observed_s=(now - since) / rates.listing_count)
-        was_known = rates.is_known
-        rates.tally += tally
-        if rates.is_known != was_known:
-            self._note_drift(len(frontier.stories) / len(frontier.rates) + 1)
+            tally += frontier.stays(task.url, listed, since, now)
+            was_known = rates.is_known
+            rates.count(tally, since, now)
+            if rates.is_known != was_known:
+                self._note_drift(len(frontier.stories) / len(frontier.rates) + 1)
 
         if listed is not None:
-            frontier.relist(task.url, (story.url for story in listed))
-            for story in listed:
-                if story.url not in frontier.stories and frontier.is_live(story, now):
-                    frontier.stories[story.url] = story
-                    self._queue_stories([story])
-                    self._note_drift(1)
+            arrivals = [story.url for story in listed if story.url not in frontier.stories]
+            changed = frontier.relist(task.url, listed, now)
+            self._queue_stories([frontier.stories[u] for u in arrivals if u in frontier.stories])
+            self._note_drift(sum(url in frontier.stories for url in arrivals))
         if self.rules.revisits_by_snapshot:
             self._begin_snapshot(task.url, now)
         self._watched.add(task.url)
         self._polls_reserved = max(0.0, self._polls_reserved - 1)
         self._close_poll(task, Listing(url=task.url, site=task.site, polled_at=now))
-        return tally
+        return tally, changed
 
     def observe_poll_failure(self, task: Task, now: float) -> Listing:
         listing = self.listing(task.url)
@@ -171,6 +174,13 @@ class Planner:
         """robots.txt forbids the story, and will not be read again before `until`."""
         story = replace(self._frontier.stories[task.url], retry_at=until)
         return self._close_visit(task, replace(story, is_abandoned=task.kind is Kind.FETCH))
+
+    def observe_in_link(self, url: str, site: str) -> None:
+        """Another story links to this one. Its queued task is re-ranked at the next plan."""
+        if site in self._frontier.rates:
+            self._frontier.rates[site].tally += Tally(in_links=1)
+        if story := self.story(url):
+            self._frontier.stories[url] = replace(story, in_links=story.in_links + 1)
 
     def observe_crawl_delay(self, host: str, delay_s: float) -> None:
         delay_s = min(delay_s, backoff.LONGEST_REQUESTED_WAIT_S)
@@ -240,13 +250,11 @@ class Planner:
         self._replan_at = min(now + plan_s, account.window_end)
         self._drift_left = _DRIFT_TO_REPLAN * len(frontier.stories)
 
-        for story in list(frontier.stories.values()):
-            is_waiting = story.changed_at is None and story.url not in open_urls
-            if (
-                is_waiting
-                and now - story.first_seen_at > backoff.UNREAD_LIFETIME_S
-                and frontier.priority(story) < allocation.least_priority
-            ):
+        oldest = now - backoff.UNREAD_LIFETIME_S
+        unread = (s for s in frontier.stories.values() if s.changed_at is None)
+        stale = [s for s in unread if s.first_seen_at < oldest and s.url not in open_urls]
+        for story, priority in zip(stale, frontier.priorities(stale, now, now), strict=True):
+            if priority < allocation.least_priority:
                 self._retire(replace(story, is_abandoned=True))
         self._hosts.clear()
         for listing in frontier.listings.values():
@@ -260,9 +268,9 @@ class Planner:
         self._retired.append(story)
 
     def _begin_snapshot(self, listing_url: str, now: float) -> None:
-        for url in sorted(self._frontier.links[listing_url] - self._snapshot_owed.keys()):
+        for url in self._frontier.links[listing_url]:
             story = self._frontier.stories.get(url)
-            if story and story.changed_at is not None:
+            if story and story.changed_at is not None and url not in self._snapshot_owed:
                 self._snapshot_owed[url] = now
                 if Task(Kind.REVISIT, url, story.site) not in self._open:
                     self._queue_stories([story])
@@ -287,16 +295,13 @@ class Planner:
         self._hosts[host_of(task.url)].add(task, self._timetable.poll_due(listing))
 
     def _queue_stories(self, stories: Sequence[Story]) -> None:
-        read = []
-        for story in stories:
-            if story.changed_at is None:
+        if unread := [story for story in stories if story.changed_at is None]:
+            ranks = self._frontier.priorities(unread, self._now, self._timetable.allocation.made_at)
+            for story, priority in zip(unread, ranks.tolist(), strict=True):
                 task = Task(Kind.FETCH, story.url, story.site)
-                self._hosts[host_of(story.url)].add(
-                    task, story.retry_at, self._frontier.priority(story)
-                )
-            else:
-                read.append(story)
-        for story, due in zip(read, self._timetable.revisits_due(read), strict=True):
+                self._hosts[host_of(story.url)].add(task, story.retry_at, priority)
+        read = [story for story in stories if story.changed_at is not None]
+        for story, due in zip(read, self._timetable.revisits_due(read, self._now), strict=True):
             if story.url in self._snapshot_owed:
                 due = self._timetable.snapshot_due(story, self._snapshot_owed[story.url])
             if due < math.inf:

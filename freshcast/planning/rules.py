@@ -29,7 +29,13 @@ class Rules:
     max_interval_s: float = 6 * HOUR
     host_delay_s: float = 1.0
     revisits: bool = True
-    tau_s: float = DEFAULT_TAU_S
+    fixed_tau_s: float | None = None
+    """The lifetime of attention; if None, each site's is learned."""
+
+    @property
+    def time_scale_s(self) -> float:
+        """What the edit hazard, and how long stories are followed, are measured in."""
+        return self.fixed_tau_s or DEFAULT_TAU_S
 
     @property
     def bounded_interval_s(self) -> float:
@@ -38,7 +44,7 @@ class Rules:
     @property
     def follow_unlisted_s(self) -> float:
         """How long after its last change a story that no listing shows is still revisited."""
-        return _LIFETIMES_FOLLOWED * self.tau_s
+        return _LIFETIMES_FOLLOWED * self.time_scale_s
 
     @property
     def revisits_by_hazard(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from freshcast.planning.allocation import Allocation, is_polled_by_rate
 from freshcast.planning.frontier import Frontier
 from freshcast.planning.rules import Rules
-from freshcast.planning.urgency import poll_gap_s, revisit_gap_s
+from freshcast.planning.urgency import poll_gap_s
 from freshcast.records import Listing, Story
 
 
@@ -43,20 +43,14 @@ class Timetable:
             moment += polls * gap_s
         return count
 
-    def revisits_due(self, stories: Sequence[Story]) -> list[float]:
+    def revisits_due(self, stories: Sequence[Story], now: float) -> list[float]:
         """For stories that have been read; infinity where the policy has no revisit planned."""
         rules = self._rules
         if not stories or not rules.revisits_by_hazard:
             return [math.inf] * len(stories)
-        stake, born_at, changed_at = self._frontier.edit_prospects(stories)
         visited_at = np.array([story.visited_at or 0.0 for story in stories])
-        gap_s = revisit_gap_s(
-            self.allocation.revisit_pace,
-            stake,
-            visited_at - born_at,
-            visited_at - changed_at,
-            rules.tau_s,
-        )
+        prospects = self._frontier.edit_prospects(stories, now)
+        gap_s = prospects.gap_s(self.allocation.revisit_pace, visited_at)
         due = visited_at + np.maximum(gap_s, rules.min_interval_s)
         return [max(at, story.retry_at) for at, story in zip(due.tolist(), stories, strict=True)]
 

@@ -6,6 +6,7 @@ is the page's urgency, and it is looked at pace × urgency times a second.
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,13 +29,6 @@ def poll_urgency(rates: SiteRates, moment: float) -> float:
     return math.sqrt(TYPICAL_QUALITY * rates.polling_rate_per_s(moment))
 
 
-def revisit_urgency(stake: Floats, age_s: Floats, quiet_s: Floats, tau_s: float) -> Floats:
-    """`stake` is q times the edits to expect; `quiet_s` is the time since the last change."""
-    oldest_s = _OLDEST_AGE * tau_s
-    hazard = edit_density(np.clip(quiet_s, 0, oldest_s), _MEDIAN_EDIT_AGE * tau_s)
-    return np.sqrt(stake * hazard * np.exp(-np.clip(age_s, 0, oldest_s) / tau_s))
-
-
 def poll_gap_s(rates: SiteRates, pace: float, polled_at: float, longest_s: float) -> float:
     """The time until pace × urgency, which changes by the hour, adds up to one poll."""
     moment, owed = polled_at, 1.0
@@ -48,13 +42,27 @@ def poll_gap_s(rates: SiteRates, pace: float, polled_at: float, longest_s: float
     return longest_s
 
 
-def revisit_gap_s(
-    pace: float, stake: Floats, age_s: Floats, quiet_s: Floats, tau_s: float
-) -> Floats:
-    """The time to the next revisit of stories whose ages are those at their last."""
-    if pace <= 0:
-        return np.full_like(stake, np.inf)
-    first_guess = 1 / (pace * revisit_urgency(stake, age_s, quiet_s, tau_s))
-    # Urgency falls during the gap, so it is taken halfway, though never far into its tail.
-    halfway = np.minimum(first_guess / 2, tau_s)
-    return 1 / (pace * revisit_urgency(stake, age_s + halfway, quiet_s + halfway, tau_s))
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Prospects:
+    """What revisits of some stories stand to gain."""
+
+    stake: Floats
+    """q times the edits to expect."""
+    born_at: Floats
+    changed_at: Floats
+    tau_s: Floats
+    edit_scale_s: float
+
+    def urgency(self, moment: Floats) -> Floats:
+        quiet_s = np.clip(moment - self.changed_at, 0, _OLDEST_AGE * self.edit_scale_s)
+        hazard = edit_density(quiet_s, _MEDIAN_EDIT_AGE * self.edit_scale_s)
+        attention = np.exp(-np.clip((moment - self.born_at) / self.tau_s, 0, _OLDEST_AGE))
+        return np.sqrt(self.stake * hazard * attention)
+
+    def gap_s(self, pace: float, visited_at: Floats) -> Floats:
+        """The time from each story's last visit to its next."""
+        if pace <= 0:
+            return np.full_like(self.stake, np.inf)
+        first_guess_s = 1 / (pace * self.urgency(visited_at))
+        # Urgency falls during the gap, so it is taken halfway, though never far into its tail.
+        return 1 / (pace * self.urgency(visited_at + np.minimum(first_guess_s / 2, self.tau_s)))

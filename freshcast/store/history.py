@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
 
 from sqlalchemy import Connection, func, insert, select
 
 from freshcast.forecasting.forecast import Forecast
 from freshcast.records import Tally
 from freshcast.store.rows import from_row, site_id, to_row, upsert
-from freshcast.store.schema import forecasts, hourly_counts, refits, sites
+from freshcast.store.schema import forecasts, hourly_counts, refits, sites, stories, versions
 
 
 def add_counts(connection: Connection, site: str, by_hour: Mapping[int, Tally]) -> None:
@@ -33,6 +32,32 @@ def totals_since(connection: Connection, since: float) -> dict[str, Tally]:
     return {row["name"]: from_row(Tally, row) for row in rows}
 
 
+def hours_since(connection: Connection, since: float) -> dict[str, dict[int, Tally]]:
+    query = select(sites.c.name, hourly_counts).join(sites).where(hourly_counts.c.hour >= since)
+    hours: dict[str, dict[int, Tally]] = {}
+    for row in connection.execute(query).mappings():
+        hours.setdefault(row["name"], {})[row["hour"]] = from_row(Tally, row)
+    return hours
+
+
+def publication_spans(connection: Connection, site: str, since: float) -> list[tuple[float, float]]:
+    """The earliest and latest time at which each of a site's stories can have appeared.
+
+    Stamps lie, so a claimed time counts only if it falls between the two polls.
+    """
+    is_first_version = (versions.c.story_id == stories.c.id) & (versions.c.number == 1)
+    query = (
+        select(stories.c.unseen_at, stories.c.first_seen_at, versions.c.published_at)
+        .outerjoin(versions, is_first_version)
+        .where(stories.c.site_id == site_id(site), stories.c.first_seen_at >= since)
+        .where(stories.c.unseen_at.is_not(None))
+    )
+    return [
+        (claimed, claimed) if claimed is not None and unseen <= claimed <= seen else (unseen, seen)
+        for unseen, seen, claimed in connection.execute(query)
+    ]
+
+
 def has_counts(connection: Connection) -> bool:
     return connection.execute(select(hourly_counts).limit(1)).first() is not None
 
@@ -46,14 +71,14 @@ def save_forecast(connection: Connection, site: str, forecast: Forecast, now: fl
     row = {
         "site_id": connection.scalar(select(site_id(site))),
         "fitted_at": now,
-        "model_json": json.dumps(asdict(forecast), allow_nan=False),
+        "model_json": json.dumps(forecast.to_plain(), allow_nan=False, separators=(",", ":")),
     }
     upsert(connection, forecasts, [row])
 
 
 def load_forecasts(connection: Connection) -> dict[str, Forecast]:
     rows = connection.execute(select(sites.c.name, forecasts.c.model_json).join(forecasts))
-    return {site: _forecast(model_json) for site, model_json in rows}
+    return {site: Forecast.from_plain(json.loads(model_json)) for site, model_json in rows}
 
 
 def record_refit(connection: Connection, now: float) -> None:
@@ -64,9 +89,3 @@ def last_refit_at(connection: Connection) -> float | None:
     query = select(refits.c.finished_at).order_by(refits.c.id.desc()).limit(1)
     finished_at: float | None = connection.scalar(query)
     return finished_at
-
-
-def _forecast(model_json: str) -> Forecast:
-    model = json.loads(model_json)
-    model.update(weekly=tuple(model["weekly"]), corrections=tuple(model["corrections"]))
-    return Forecast(**model)

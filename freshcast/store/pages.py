@@ -1,7 +1,6 @@
 """Listings, their stories, and which story is on which listing."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 from sqlalchemy import Connection, RowMapping, Table, bindparam, insert, or_, select, update
 
@@ -30,13 +29,14 @@ def register_sites(
     return [by_url[url] for site in wanted for url in site.listings]
 
 
-def current_links(connection: Connection) -> dict[str, frozenset[str]]:
-    """The stories that each listing showed at its last poll."""
-    query = select(listings.c.url, stories.c.url).select_from(placements)
-    links: dict[str, set[str]] = {}
-    for listing, story in connection.execute(query.join(listings).join(stories).where(_IS_CURRENT)):
-        links.setdefault(listing, set()).add(story)
-    return {listing: frozenset(urls) for listing, urls in links.items()}
+def current_links(connection: Connection) -> dict[str, dict[str, int]]:
+    """The stories that each listing showed at its last poll, and where each arrived on it."""
+    query = select(listings.c.url, stories.c.url, placements.c.position).select_from(placements)
+    links: dict[str, dict[str, int]] = {}
+    rows = connection.execute(query.join(listings).join(stories).where(_IS_CURRENT))
+    for listing, story, position in rows:
+        links.setdefault(listing, {})[story] = position
+    return links
 
 
 def live_stories(
@@ -60,7 +60,7 @@ def record_links(
     urls: Sequence[str],
     *,
     now: float,
-    is_backlog: bool,
+    unseen_at: float | None,
     site_names: Collection[str],
 ) -> list[tuple[Story, FetchHints]]:
     """Store what a poll showed, and return those stories, old and new, in the same order.
@@ -74,7 +74,7 @@ def record_links(
     rows = _story_rows(connection, urls)
     if new_urls := [url for url in urls if url not in rows]:
         connection.execute(
-            insert(stories).values(site_id=own_site_id, first_seen_at=now, is_backlog=is_backlog),
+            insert(stories).values(site_id=own_site_id, first_seen_at=now, unseen_at=unseen_at),
             [{"url": url, "position": positions[url]} for url in new_urls],
         )
         rows |= _story_rows(connection, new_urls)
@@ -109,9 +109,9 @@ def save_stories(
 def _save(
     connection: Connection, table: Table, by_url: Mapping[str, Listing | Story | FetchHints]
 ) -> None:
-    rows: list[dict[str, Any]] = [
-        {"key": url, **to_row(record, without=("url", "site"))} for url, record in by_url.items()
-    ]
+    # In-links are counted by the store, which also hears of those to stories that left memory.
+    kept = ("url", "site", "in_links")
+    rows = [{"key": url, **to_row(record, without=kept)} for url, record in by_url.items()]
     if rows:
         connection.execute(update(table).where(table.c.url == bindparam("key")), rows)
 

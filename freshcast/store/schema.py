@@ -62,12 +62,17 @@ stories = Table(
     Column("url", Text, nullable=False, unique=True),
     Column("position", Integer, nullable=False),
     Column("first_seen_at", Double, nullable=False),
-    Column("is_backlog", Boolean, nullable=False),
+    Column("unseen_at", Double),
+    Column("placed_quality", Double, nullable=False, default=0),
+    Column("listed_s", Double, nullable=False, default=0),
+    Column("listed_since", Double),
+    Column("in_links", Integer, nullable=False, default=0),
     Column("visited_at", Double),
     Column("checked_at", Double),
     Column("changed_at", Double),
     Column("is_abandoned", Boolean, nullable=False, default=False),
     *_fetch_columns(),
+    Index("ix_stories_by_site", "site_id", "first_seen_at"),
 )
 
 # One row for each unbroken stay of a story on a listing.
@@ -81,6 +86,15 @@ placements = Table(
     Column("listed_at", Double, nullable=False),
     Column("unlisted_at", Double),
     Index("ix_placements_current", "listing_id", "unlisted_at"),
+)
+
+# Links in a story's text to other known stories.
+story_links = Table(
+    "story_links",
+    metadata,
+    Column("source_id", ForeignKey("stories.id"), primary_key=True),
+    Column("target_id", ForeignKey("stories.id"), primary_key=True),
+    Column("seen_at", Double, nullable=False),
 )
 
 versions = Table(
@@ -108,6 +122,9 @@ hourly_counts = Table(
     Column("new_pages", Double, nullable=False),
     Column("updates", Double, nullable=False),
     Column("observed_s", Double, nullable=False),
+    Column("listed_s", Double, nullable=False),
+    Column("unlistings", Double, nullable=False),
+    Column("in_links", Double, nullable=False),
 )
 
 forecasts = Table(

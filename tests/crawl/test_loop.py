@@ -93,6 +93,24 @@ def test_only_the_text_test_sees_words_change_places(lab, test, numbers):
     assert [version["version"] for version in lab.exported()] == numbers
 
 
+def test_links_between_stories_are_recorded_for_the_link_model(lab):
+    site, other = lab.site(2), lab.site(1)
+    crawl = lab.crawl(site, other, REVISITS=False)
+    crawl.until(lambda: crawl.log.count("New on") == 3)
+    targets = ("/news/1", f"{other.origin}/news/1", "/never-listed")
+    cited = " and ".join(f'<a href="{url}">an earlier report</a>' for url in targets)
+    site.pages["/news/later"] = story_page("later", f"The decision follows {cited} on the plan.")
+    site.listed = [*site.listed, "/news/later"]
+    crawl.until(lambda: crawl.log.count("New on") == 4).stop()
+
+    assert lab.query("SELECT count(*) FROM stories WHERE in_links = 1") == [(2,)]
+    assert lab.query("SELECT count(*) FROM stories WHERE listed_since IS NOT NULL") == [(4,)]
+    result = lab.run("mediamodel", "fit", "--database", "freshcast.db", "--json")
+    assert json.loads(result.stdout)["host_matrix"] == {
+        site.name: {site.name: 0.5, other.name: 0.5}
+    }
+
+
 def test_a_front_page_that_has_moved_is_followed_once_and_remembered(lab):
     old, new = lab.site(), lab.site(2)
     old.pages["/"] = redirect(new.url, 301)

@@ -3,6 +3,8 @@
 import time
 from datetime import UTC, datetime
 
+import pytest
+
 from freshcast.records import Site, Tally
 from freshcast.store import history, pages
 from freshcast.store.database import Database
@@ -44,13 +46,28 @@ def test_the_refit_runs_at_its_time_and_not_before(lab):
     assert "catching up" not in crawl.log
 
 
+def test_many_sites_are_refitted_over_the_cores_and_their_history_can_be_backtested(lab):
+    sites = [lab.site() for _ in range(8)]
+    for rate, site in enumerate(sites, start=1):
+        add_history(lab, site, lambda hour, rate=rate: rate)
+    assert "Refit done for 8 of 8 sites" in lab.run("refit").stdout
+    with Database(str(lab.database)) as database, database.reading() as connection:
+        forecasts = history.load_forecasts(connection)
+    rates = [forecasts[site.name].expected_in_hour(lab.now()) for site in sites]
+    assert rates == pytest.approx(range(1, 9), rel=0.02)
+
+    result = lab.run("forecast", "--database", "freshcast.db", "--source", sites[0].name)
+    assert "fitted on the 4d before" in result.stdout
+    assert "backtested on the 1d after" in result.stdout
+
+
 def test_the_command_refits_now_and_a_failed_fit_keeps_the_last_good_forecast(lab):
     broken, sound = lab.site(), lab.site()
     for site in (broken, sound):
         add_history(lab, site, lambda hour: 2 + hour // 3600 % 3)
     result = lab.run("refit")
     assert (result.returncode, result.stderr) == (0, "")
-    assert f"{broken.name}: STL + trigonometric terms" in result.stdout
+    assert f"{broken.name}: STL + profile" in result.stdout
     before = lab.query("SELECT * FROM forecasts ORDER BY site_id")
 
     lab.query("UPDATE hourly_counts SET new_pages = -1 WHERE site_id = 1")

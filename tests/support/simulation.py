@@ -85,7 +85,8 @@ class Simulation:
         if task.kind is Kind.POLL and failed:
             planner.observe_poll_failure(task, now)
         elif task.kind is Kind.POLL:
-            planner.observe_poll(task, now, world.listed(task.site, now))
+            _, restated = planner.observe_poll(task, now, world.listed(task.site, now))
+            world.stories.update({story.url: story for story in restated})
         elif failed:
             world.stories[task.url] = planner.observe_story_failure(task, now, refused=True)
         else:

@@ -91,6 +91,14 @@ def test_empty_pages_and_walls_are_no_story(html):
     assert read(html) is None
 
 
+def test_only_links_in_the_storys_own_paragraphs_are_its_links():
+    last = (
+        'This follows <a href="/earlier?utm_source=x#top">the report</a> of last week on the quay.'
+    )
+    outside = '<footer><p>Read <a href="/other">another story</a></p></footer></body>'
+    assert read(story_page(1, last).replace("</body>", outside)).links == (f"{HOME}earlier",)
+
+
 def test_legacy_encodings_follow_the_header_or_the_page():
     sentence = "Совет примет решение о рыбном рынке до начала лета."
     page = story_page(1, sentence)

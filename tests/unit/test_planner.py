@@ -3,6 +3,7 @@ import random
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -22,7 +23,7 @@ def gaps(times):
 
 
 def steady(per_hour):
-    return Forecast(method="given", weekly=(per_hour,) * 168)
+    return Forecast(method="given", weekly=np.full(168, float(per_hour)))
 
 
 @settings(max_examples=60)
@@ -48,7 +49,11 @@ def test_no_crawl_breaks_the_budget_or_a_gap(seed, limit, unit, policy, host_del
         fails=lambda task: chance.random() < failure_rate,
         is_edited=lambda task: chance.random() < 0.3,
     )
-    rules = {"interval_s": window_s / 20, "min_interval_s": window_s / 60, "tau_s": window_s / 4}
+    rules = {
+        "interval_s": window_s / 20,
+        "min_interval_s": window_s / 60,
+        "fixed_tau_s": window_s / 4,
+    }
     log = (
         Simulation(
             world, f"{limit}/{unit}", start, policy=policy, host_delay_s=host_delay_s, **rules
@@ -95,7 +100,7 @@ def test_a_new_site_is_polled_at_the_interval_until_its_rate_is_known_within_hou
 
 
 def test_polls_follow_the_square_root_of_the_forecast_through_the_day():
-    by_hour = tuple(16.0 if hour % 24 >= 12 else 1.0 for hour in range(168))
+    by_hour = np.where(np.arange(168) % 24 >= 12, 16.0, 1.0)
     memory = {"forecasts": {"a.test": Forecast(method="given", weekly=by_hour)}}
     world = World({"a.test": every(HOUR, end=MIDNIGHT + DAY / 2) + every(225, MIDNIGHT + DAY / 2)})
     polls = (

@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 
 from freshcast.errors import StoreError
 from freshcast.records import Listing, Site, Version
-from freshcast.store import pages, versions
+from freshcast.store import history, links, pages, versions
 from freshcast.store.batch import Batch
 from freshcast.store.database import Database
 from freshcast.store.schema import metadata
@@ -27,7 +27,7 @@ def database(tmp_path):
 def poll(database, listing, urls, now, site_names=(A.site, B.site)):
     with database.writing() as connection:
         found = pages.record_links(
-            connection, listing, urls, now=now, is_backlog=False, site_names=site_names
+            connection, listing, urls, now=now, unseen_at=now - 1, site_names=site_names
         )
     return [story for story, _ in found]
 
@@ -48,7 +48,7 @@ def test_a_story_keeps_its_first_sighting_and_each_stay_on_a_listing_is_recorded
     stories = poll(database, A, ["y", "z"], now=3)
     assert [(s.url, s.position, s.first_seen_at) for s in stories] == [("y", 2, 1), ("z", 1, 2)]
     with database.reading() as connection:
-        assert pages.current_links(connection) == {A.url: {"y", "z"}}
+        assert pages.current_links(connection) == {A.url: {"y": 1, "z": 1}}
         stays = connection.exec_driver_sql("SELECT listed_at, unlisted_at FROM placements").all()
     assert stays == [(1, 3), (1, 2), (2, None), (3, None)]
 
@@ -65,6 +65,30 @@ def test_an_abandoned_story_gets_another_chance_only_when_it_is_put_up_afresh(da
     assert poll(database, A, ["x"], now=2)[0].is_abandoned
     poll(database, A, [], now=3)
     assert not poll(database, A, ["x"], now=4)[0].is_abandoned
+
+
+def test_a_claimed_time_is_believed_only_between_the_two_polls(database):
+    poll(database, A, ["honest", "backdated", "unread"], now=100)
+    claims = {"honest": 99.5, "backdated": 50}
+    Batch(versions=[replace(version(u), published_at=at) for u, at in claims.items()]).write(
+        database
+    )
+    with database.reading() as connection:
+        assert history.publication_spans(connection, A.site, 0) == [
+            (99.5, 99.5),
+            (99, 100),
+            (99, 100),
+        ]
+        assert links.link_graph(connection).born.tolist() == [99.5, 100]
+
+
+def test_a_link_is_kept_and_counted_once_and_only_to_another_known_story(database):
+    [_, target] = poll(database, A, ["x", "y"], now=1)
+    with database.writing() as connection:
+        assert links.record_story_links(connection, "x", ["x", "y", "z"], 2) == [("y", A.site)]
+        assert links.record_story_links(connection, "x", ["y"], 3) == []
+    Batch(stories={"y": target}).write(database)  # a state from before the link
+    assert [story.in_links for story in poll(database, A, ["x", "y"], now=4)] == [0, 1]
 
 
 def test_versions_come_back_whole_and_in_order_however_many(database):

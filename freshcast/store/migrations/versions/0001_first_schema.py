@@ -57,7 +57,11 @@ def upgrade() -> None:
         _required("url", sa.Text),
         _required("position", sa.Integer),
         _required("first_seen_at", sa.Double),
-        _required("is_backlog", sa.Boolean),
+        sa.Column("unseen_at", sa.Double),
+        _required("placed_quality", sa.Double),
+        _required("listed_s", sa.Double),
+        sa.Column("listed_since", sa.Double),
+        _required("in_links", sa.Integer),
         sa.Column("visited_at", sa.Double),
         sa.Column("checked_at", sa.Double),
         sa.Column("changed_at", sa.Double),
@@ -65,6 +69,7 @@ def upgrade() -> None:
         *_fetch_columns(),
         unique=("url",),
     )
+    op.create_index("ix_stories_by_site", "stories", ["site_id", "first_seen_at"])
     _create(
         "placements",
         _reference("placements", "listing_id", "listings"),
@@ -74,6 +79,13 @@ def upgrade() -> None:
         sa.Column("unlisted_at", sa.Double),
     )
     op.create_index("ix_placements_current", "placements", ["listing_id", "unlisted_at"])
+    _create(
+        "story_links",
+        _reference("story_links", "source_id", "stories"),
+        _reference("story_links", "target_id", "stories"),
+        _required("seen_at", sa.Double),
+        key=("source_id", "target_id"),
+    )
     _create(
         "versions",
         _reference("versions", "story_id", "stories"),
@@ -94,6 +106,9 @@ def upgrade() -> None:
         _required("new_pages", sa.Double),
         _required("updates", sa.Double),
         _required("observed_s", sa.Double),
+        _required("listed_s", sa.Double),
+        _required("unlistings", sa.Double),
+        _required("in_links", sa.Double),
         key=("site_id", "hour"),
     )
     _create(

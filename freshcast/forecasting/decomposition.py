@@ -1,0 +1,56 @@
+"""STL on a series with gaps and clock changes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from statsmodels.tsa.seasonal import STL
+
+from freshcast.forecasting.localtime import HOURS_A_DAY, Floats, Integers
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Decomposition:
+    """Yₜ = Tₜ + Sₜ + Xₜ. The irregular part is NaN where the hour was not observed."""
+
+    trend: Floats
+    seasonal: Floats
+    irregular: Floats
+
+
+def slot_means(counts: Floats, slots: Integers, period: int) -> Floats:
+    """The mean for each place in the period; that of a shorter period where one has no data."""
+    is_seen = ~np.isnan(counts)
+    places = slots[is_seen] % period
+    sums, samples = (np.bincount(places, weights, period) for weights in (counts[is_seen], None))
+    if period == 1:
+        return sums / np.maximum(samples, 1)
+    shorter = HOURS_A_DAY if period > HOURS_A_DAY else 1
+    fallback = np.resize(slot_means(counts, slots, shorter), period)
+    return np.where(samples > 0, sums / np.maximum(samples, 1), fallback)
+
+
+def decompose(counts: Floats, slots: Integers, period: int, trend_hours: int) -> Decomposition:
+    """Split `counts` by STL, with a season of `period` local hours that does not drift.
+
+    STL needs every step of an even grid. So hours are placed by the local clock, and a gap, or the
+    hour that the clocks skip, borrows the mean for its place in the period.
+    """
+    steps = np.cumsum(np.diff(slots, prepend=slots[0]) % period)
+    grid = slot_means(counts, slots, period)[(slots[0] + np.arange(steps[-1] + 1)) % period]
+    is_seen = ~np.isnan(counts)
+    grid[steps[is_seen]] = counts[is_seen]
+    # Smoothers are evaluated at a tenth of their window and interpolated, as Cleveland advises.
+    seasonal_window = 10 * len(grid) // period | 1
+    parts = STL(
+        grid,
+        period=period,
+        seasonal=seasonal_window,
+        seasonal_deg=0,
+        seasonal_jump=seasonal_window // 10 + 1,
+        trend=trend_hours | 1,
+        trend_deg=0,
+        trend_jump=trend_hours // 10,
+        low_pass_jump=period // 10,
+    ).fit(inner_iter=2)
+    trend, seasonal = parts.trend[steps], parts.seasonal[steps]
+    return Decomposition(trend, seasonal, counts - trend - seasonal)

@@ -1,0 +1,64 @@
+"""The mean-field predictions of Theorems 1 and 2 for one host, with their errata corrected."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freshcast.mediamodel.graph import Floats
+
+_HALVINGS = 60
+
+
+def expected_degree(
+    model: str,
+    quality: ArrayLike,
+    age_s: ArrayLike,
+    *,
+    tau_s: float,
+    links_per_page: float,
+    qualities: ArrayLike,
+) -> Floats:
+    """Theorem 1: the in-degree of a page of this quality and age, under "qe" or "dqe".
+
+    `links_per_page` is the paper's N/λ, and `qualities` a sample of the host's pages' q.
+    """
+    gain = _gain(model, links_per_page, np.asarray(qualities, dtype=np.float64))
+    exposure = gain * np.asarray(quality) * -np.expm1(-np.asarray(age_s) / tau_s)
+    # The theorem's d starts at 1 under "dqe", so it is one more than the in-degree.
+    return np.asarray(np.expm1(exposure) if model == "dqe" else exposure, dtype=np.float64)
+
+
+def expected_recency(
+    model: str, age_s: ArrayLike, *, tau_s: float, links_per_page: float, qualities: ArrayLike
+) -> Floats:
+    """Theorem 2: e(T) for the links into one host, which tends to C·e^(−T/τ).
+
+    For a whole graph, average the hosts' curves, weighted by their incoming links.
+    """
+    host = {"tau_s": tau_s, "links_per_page": links_per_page}
+    ages_s = np.asarray(age_s, dtype=np.float64)
+    gained = [
+        expected_degree(model, qualities, age, qualities=qualities, **host).mean()
+        for age in ages_s.ravel()
+    ]
+    return np.maximum(0.0, 1 - np.reshape(gained, ages_s.shape) / links_per_page)
+
+
+def _gain(model: str, links_per_page: float, qualities: Floats) -> float:
+    """Nτ/W, where W is the host's total attractiveness in the long run."""
+    if model not in ("qe", "dqe"):
+        raise ValueError(f"the theorems cover the models 'qe' and 'dqe', not {model!r}")
+    if not (links_per_page > 0 and qualities.size and qualities.min() >= 0 and qualities.any()):
+        raise ValueError("links_per_page must be positive, and qualities not negative or all zero")
+    if model == "qe":
+        return links_per_page / float(qualities.mean())
+    # Equation 3: the mean of e^(gain·q) is 1 + N/λ. Jensen's inequality bounds the gain.
+    wanted = math.log1p(links_per_page)
+    low, high = 0.0, wanted / float(qualities.mean())
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        top = middle * float(qualities.max())
+        log_mean = top + math.log(np.mean(np.exp(middle * qualities - top)))
+        low, high = (middle, high) if log_mean < wanted else (low, middle)
+    return low

@@ -1,0 +1,41 @@
+"""Plain lines and tables for a terminal."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from freshcast.terminal import printable
+
+_LONGEST_CELL = 60
+_PIPED_WIDTH = 200
+
+
+def say(line: str = "", *, bold: bool = False) -> None:
+    indent = " " * (len(line) - len(line.lstrip()))
+    _console().print(Text(indent + printable(line, 2000), "bold" if bold else ""), soft_wrap=True)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for place, name in enumerate(header):
+        grid.add_column(
+            Text(printable(name, _LONGEST_CELL)),
+            justify="left" if place < text_columns else "right",
+            overflow="fold",
+        )
+    for row in rows:
+        grid.add_row(*(Text(printable(cell, _LONGEST_CELL)) for cell in row))
+    _console().print(grid)
+
+
+def number(value: float, spec: str = ".2f") -> str:
+    return "n/a" if math.isnan(value) else format(value, spec)
+
+
+def _console() -> Console:
+    console = Console()
+    return console if console.is_terminal else Console(width=_PIPED_WIDTH)

@@ -1,0 +1,54 @@
+"""Links between stories."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection, insert, select, update
+
+from freshcast.mediamodel import LinkGraph
+from freshcast.store.schema import sites, stories, story_links, versions
+
+
+def record_story_links(
+    connection: Connection, source_url: str, target_urls: Sequence[str], now: float
+) -> list[tuple[str, str]]:
+    """Keep a story's links to other known stories. Returns each new target's URL and site."""
+    source = connection.scalar(select(stories.c.id).where(stories.c.url == source_url))
+    linked = select(story_links.c.target_id).where(story_links.c.source_id == source)
+    targets = connection.execute(
+        select(stories.c.id, stories.c.url, sites.c.name)
+        .join(sites)
+        .where(stories.c.url.in_(target_urls), stories.c.id != source, stories.c.id.not_in(linked))
+    ).all()
+    if targets:
+        connection.execute(
+            insert(story_links).values(source_id=source, seen_at=now),
+            [{"target_id": target.id} for target in targets],
+        )
+        is_target = stories.c.id.in_([target.id for target in targets])
+        connection.execute(update(stories).where(is_target).values(in_links=stories.c.in_links + 1))
+    return [(target.url, target.name) for target in targets]
+
+
+def link_graph(connection: Connection) -> LinkGraph:
+    """Every story that was read, with sites as hosts.
+
+    A story is born at the time that it claims if the polls allow it, or else when first seen.
+    """
+    is_first_version = (versions.c.story_id == stories.c.id) & (versions.c.number == 1)
+    seen = (stories.c.unseen_at, stories.c.first_seen_at, versions.c.published_at)
+    query = select(stories.c.id, stories.c.url, sites.c.name, *seen).select_from(stories)
+    query = query.join(sites).join(versions, is_first_version)
+    numbers: dict[int, int] = {}
+    hosts: dict[str, int] = {}
+    urls, host, born = [], [], []
+    for story, url, site, unseen_at, first_seen_at, claimed_at in connection.execute(query):
+        numbers[story] = len(numbers)
+        urls.append(url)
+        host.append(hosts.setdefault(site, len(hosts)))
+        is_believed = claimed_at is not None and (unseen_at or 0) <= claimed_at <= first_seen_at
+        born.append(claimed_at if is_believed else first_seen_at)
+    rows = connection.execute(select(story_links.c.source_id, story_links.c.target_id))
+    links = [(numbers[s], numbers[t]) for s, t in rows if s in numbers and t in numbers]
+    graph = LinkGraph.of(list(hosts), host, born, [s for s, _ in links], [t for _, t in links])
+    return replace(graph, pages=urls)

@@ -1,0 +1,195 @@
+"""Reads CSV files as people and spreadsheets save them, a row at a time."""
+
+import codecs
+import csv
+import gzip
+import io
+import itertools
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TextIO
+
+from freshcast.errors import DataError
+
+_DELIMITERS = ",;\t|"
+_LINES_TO_FIND_HEADER = 30
+_PROBLEMS_SHOWN = 10
+_SAMPLE_BYTES = 1 << 16
+_EPOCH = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")
+_ROUNDED_NUMBER = re.compile(r"[0-9](?:[.,][0-9]{0,7})?e\+?[0-9]+", re.IGNORECASE)
+_LOCAL_DATE = re.compile(r"[0-9]{1,2}([/.-])[0-9]{1,2}\1[0-9]{2,4}\b")
+_YEAR_FIRST = re.compile(r"^([0-9]{4})[/.]([0-9]{2})[/.]([0-9]{2})")
+_TIME_FIX = "Write times as 2026-01-07T09:30:00Z, or as seconds since 1970."
+# In seconds this would be the year 5138, so anything larger is in milliseconds.
+_LARGEST_EPOCH_S = 1e11
+
+
+class BadRowError(ValueError):
+    """A row makes no sense. It is reported and skipped."""
+
+
+class AmbiguousError(ValueError):
+    """A value can be read in two ways. Guessing could spoil every result, so reading stops."""
+
+
+class Skipped:
+    """The rows of a file that were passed over. Only the first few are spelled out."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._shown: list[str] = []
+        self._count = 0
+
+    def add(self, line: int, cause: str) -> None:
+        self._count += 1
+        if len(self._shown) < _PROBLEMS_SHOWN:
+            self._shown.append(f"{self._path}, line {line}: {cause} Skipping it.")
+
+    @property
+    def problems(self) -> list[str]:
+        unshown = self._count - len(self._shown)
+        return self._shown + [f"{self._path}: {unshown} more rows were skipped."] * bool(unshown)
+
+
+class Table:
+    """A CSV file, plain or gzipped, whose columns are found by name."""
+
+    def __init__(self, path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> None:
+        self.path = path
+        self._required, self._wanted = required, [*required, *optional]
+        self._line = 0
+        self._skipped = Skipped(path)
+
+    @classmethod
+    def in_folder(
+        cls, folder: Path, stem: str, required: Sequence[str], optional: Sequence[str] = ()
+    ) -> "Table":
+        names = {f"{stem}.{kind}{zipped}" for kind in ("csv", "tsv") for zipped in ("", ".gz")}
+        try:
+            found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
+        except OSError as error:
+            raise DataError(
+                f"Cannot read the folder {folder}: {error.strerror}. Name the one with {stem}.csv."
+            ) from None
+        if not found:
+            raise DataError(f"{folder} has no {stem}.csv. It needs: {','.join(required)}")
+        if len(found) > 1:
+            raise DataError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+        return cls(found[0], required, optional)
+
+    @property
+    def problems(self) -> list[str]:
+        """The rows that were skipped, each with its line and the cause."""
+        return self._skipped.problems
+
+    def rows(self) -> Iterator[list[str]]:
+        """The wanted cells of each row, in the order asked for; empty where there is none."""
+        with open_text(self.path) as file:
+            delimiter, places = self._read_header(file)
+            header_line = self._line
+            reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+            try:
+                for cells in reader:
+                    self._line = header_line + reader.line_num
+                    row = [cells[at].strip() if at < len(cells) else "" for at in places]
+                    if any(row) and not cells[0].startswith("#"):
+                        yield row
+            except csv.Error as error:
+                raise self.error(
+                    f"{error}. Check this row and the next for a stray quote."
+                ) from None
+
+    def reject(self, error: ValueError) -> None:
+        """Skip the current row, or stop if its fault is an ambiguity."""
+        if isinstance(error, AmbiguousError):
+            raise self.error(str(error)) from None
+        self._skipped.add(self._line, str(error))
+
+    def error(self, cause: str) -> DataError:
+        return DataError(f"{self.path}, line {self._line}: {cause}")
+
+    def nothing_usable(self) -> DataError:
+        return DataError(" ".join([f"{self.path} has no usable rows.", *self.problems[:1]]))
+
+    def _read_header(self, file: TextIO) -> tuple[str, list[int]]:
+        for self._line, line in enumerate(itertools.islice(file, _LINES_TO_FIND_HEADER), start=1):
+            for delimiter in _DELIMITERS:
+                cells = next(csv.reader([line[:10_000]], delimiter=delimiter), [])
+                names = [cell.strip("\ufeff\"'# \t\xa0").lower() for cell in cells]
+                if set(self._required) <= set(names):
+                    if twice := [name for name in self._wanted if names.count(name) > 1]:
+                        raise self.error(f"two columns are named {twice[0]!r}. Keep one.")
+                    absent = 1 << 30
+                    return delimiter, [
+                        names.index(n) if n in names else absent for n in self._wanted
+                    ]
+        raise DataError(
+            f"{self.path}, line 1: no header names the columns {', '.join(self._required)}. "
+            f"Start the file with: {','.join(self._required)}"
+        )
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Open a file that may be gzipped, in UTF-8, UTF-16 or Windows-1252."""
+    try:
+        with path.open("rb") as raw:
+            data: io.BufferedReader | gzip.GzipFile = raw
+            if raw.peek(2)[:2] == b"\x1f\x8b":
+                data = gzip.GzipFile(fileobj=raw)
+            encoding = _encoding_of(data.read1(_SAMPLE_BYTES))
+            data.seek(0)
+            with io.TextIOWrapper(data, encoding, errors="backslashreplace", newline="") as text:
+                yield text
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+        raise DataError(
+            f"Cannot read {path}: {reason}. Check the name, or copy it again."
+        ) from None
+
+
+def _encoding_of(sample: bytes) -> str:
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(sample)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8-sig"
+
+
+def parse_moment(text: str) -> tuple[float, bool]:
+    """Epoch seconds, and whether the text fixed its zone. Without one it is read as UTC."""
+    if _EPOCH.fullmatch(text):
+        if re.fullmatch(r"(?:19|20)[0-9]{2}[01][0-9][0-3][0-9]", text):
+            raise AmbiguousError(f"{text!r} could be a date or a count of seconds. {_TIME_FIX}")
+        seconds = float(text.replace(",", "."))
+        seconds /= 1000 if abs(seconds) >= _LARGEST_EPOCH_S else 1
+        if abs(seconds) >= _LARGEST_EPOCH_S:
+            raise BadRowError(f"{text[:40]!r} is too large for a time. {_TIME_FIX}")
+        return seconds, True
+    try:
+        spelled = _YEAR_FIRST.sub(r"\1-\2-\3", text.upper().removesuffix(" UTC"))
+        moment = datetime.fromisoformat(spelled + "Z" * text.upper().endswith(" UTC"))
+    except ValueError:
+        if _LOCAL_DATE.match(text):
+            raise AmbiguousError(
+                f"{text[:40]!r} has no sure day, month or zone. {_TIME_FIX}"
+            ) from None
+        if _ROUNDED_NUMBER.fullmatch(text):
+            raise AmbiguousError(
+                f"{text[:40]!r} was rounded by a spreadsheet. {_TIME_FIX}"
+            ) from None
+        raise BadRowError(f"{text[:40]!r} is not a time. {_TIME_FIX}") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), moment.tzinfo is not None
+
+
+def parse_zoned_moment(text: str) -> float:
+    moment, has_zone = parse_moment(text)
+    if not has_zone:
+        raise AmbiguousError(f"{text!r} has no time zone, so it may be UTC or local. {_TIME_FIX}")
+    return moment
