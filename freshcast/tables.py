@@ -6,6 +6,7 @@ import gzip
 import io
 import itertools
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,8 +20,8 @@ _DELIMITERS = ",;\t|"
 _LINES_TO_FIND_HEADER = 30
 _PROBLEMS_SHOWN = 10
 _SAMPLE_BYTES = 1 << 16
-_EPOCH = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")
-_ROUNDED_NUMBER = re.compile(r"[0-9](?:[.,][0-9]{0,7})?e\+?[0-9]+", re.IGNORECASE)
+_EPOCH = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?|[0-9][.,][0-9]{9,}[eE]\+?[0-9]{1,2}")
+_ROUNDED_NUMBER = re.compile(r"[0-9](?:[.,][0-9]{0,8})?e\+?[0-9]+", re.IGNORECASE)
 _LOCAL_DATE = re.compile(r"[0-9]{1,2}([/.-])[0-9]{1,2}\1[0-9]{2,4}\b")
 _YEAR_FIRST = re.compile(r"^([0-9]{4})[/.]([0-9]{2})[/.]([0-9]{2})")
 _TIME_FIX = "Write times as 2026-01-07T09:30:00Z, or as seconds since 1970."
@@ -96,7 +97,7 @@ class Table:
                 for cells in reader:
                     self._line = header_line + reader.line_num
                     row = [cells[at].strip() if at < len(cells) else "" for at in places]
-                    if any(row) and not cells[0].startswith("#"):
+                    if any(row) and not (cells[0].startswith("#") and not any(cells[1:])):
                         yield row
             except csv.Error as error:
                 raise self.error(
@@ -160,6 +161,17 @@ def _encoding_of(sample: bytes) -> str:
     except UnicodeDecodeError:
         return "cp1252"
     return "utf-8-sig"
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one source's or host's name share."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
+def page_key(page: str) -> str:
+    """The same for a page, whose case matters. Data tools often turn the number 7 into 7.0."""
+    whole, point, decimals = page.partition(".")
+    return whole if point and whole.isdigit() and decimals == "0" else page
 
 
 def parse_moment(text: str) -> tuple[float, bool]:

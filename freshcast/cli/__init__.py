@@ -1,5 +1,6 @@
 """The `freshcast` command. Each subcommand imports what it needs only when it runs."""
 
+import io
 import os
 import sys
 
@@ -8,6 +9,7 @@ import typer
 from freshcast import __version__
 from freshcast.cli import crawl, export, forecast, mediamodel, refit
 from freshcast.errors import FreshcastError
+from freshcast.terminal import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(crawl.crawl)
@@ -28,7 +30,9 @@ def _options(version: bool = typer.Option(False, "--version", help="Show the ver
 def main() -> None:
     # The matrices are tiny: more BLAS threads only burn CPU. NumPy reads this on import.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a character
     try:
         app(prog_name="freshcast")
     except FreshcastError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {printable(str(error), 2000)}")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from freshcast.cli import common
+from freshcast.terminal import printable
 from freshcast.timeunits import DAY, HOUR, WEEK
 
 
@@ -71,4 +72,4 @@ def forecast(
         with common.plain_file_errors(plot):
             forecast_plot.draw(busiest, plot)
         choice = ", the busiest source; choose another with --source" if len(runs) > 1 else ""
-        typer.echo(f"{plot} shows {busiest.name}{choice}.")
+        typer.echo(f"{plot} shows {printable(busiest.name)}{choice}.")

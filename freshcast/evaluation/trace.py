@@ -7,7 +7,14 @@ from pathlib import Path
 from zoneinfo import available_timezones
 
 from freshcast.forecasting.series import HourlySeries
-from freshcast.tables import AmbiguousError, BadRowError, Table, parse_zoned_moment
+from freshcast.tables import (
+    AmbiguousError,
+    BadRowError,
+    Table,
+    name_key,
+    page_key,
+    parse_zoned_moment,
+)
 from freshcast.timeunits import DAY
 
 _LONGEST_TRACE_S = 50 * 365 * DAY
@@ -55,12 +62,12 @@ def read_trace(folder: Path) -> Trace:
     sources = _read_sources(source_table)
     for time, name, page, kind in event_table.rows():
         try:
-            if name not in sources:
+            if not (source := sources.get(name_key(name))):
                 raise BadRowError(f"the source {name[:40]!r} is not in {source_table.path.name}.")
-            if kind.lower() not in tuple(EventKind):
+            if name_key(kind) not in tuple(EventKind):
                 raise BadRowError(f"{kind[:40]!r} is none of {', '.join(EventKind)}.")
-            event = Event(parse_zoned_moment(time), page, EventKind(kind.lower()))
-            sources[name].events.append(event)
+            event = Event(parse_zoned_moment(time), page_key(page), EventKind(name_key(kind)))
+            source.events.append(event)
         except ValueError as error:
             event_table.reject(error)
     if event_table.problems and not any(source.events for source in sources.values()):
@@ -75,8 +82,8 @@ def _read_sources(table: Table) -> dict[str, Source]:
     sources: dict[str, Source] = {}
     for name, zone, start, end in table.rows():
         try:
-            if not name or not name.isprintable():
-                raise BadRowError("the source has no printable name.")
+            if not name:
+                raise BadRowError("the source has no name.")
             if not (timezone := zones.get(re.sub(r"\s", "_", zone.lower()))):
                 raise BadRowError(f"{zone[:40]!r} is no time zone, such as UTC or Europe/Paris.")
             source = Source(
@@ -87,7 +94,7 @@ def _read_sources(table: Table) -> dict[str, Source]:
             )
             if not 0 < source.end - source.start < _LONGEST_TRACE_S:
                 raise BadRowError("the end must be after the start, by under 50 years.")
-            if sources.setdefault(name, source) != source:
+            if sources.setdefault(name_key(name), source) != source:
                 raise AmbiguousError(f"{name!r} is already described differently. Keep one row.")
         except ValueError as error:
             table.reject(error)

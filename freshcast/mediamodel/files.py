@@ -9,7 +9,7 @@ from pathlib import Path
 from freshcast.errors import DataError
 from freshcast.mediamodel.graph import LinkGraph
 from freshcast.mediamodel.memetracker import read_memetracker
-from freshcast.tables import AmbiguousError, BadRowError, Table, parse_moment
+from freshcast.tables import AmbiguousError, BadRowError, Table, name_key, page_key, parse_moment
 from freshcast.timeunits import isoformat
 
 
@@ -61,8 +61,8 @@ def _read_folder(folder: Path) -> LinkGraph:
             # Only differences matter, so times may lack a zone as long as they all do.
             if len(zoned) > 1:
                 raise AmbiguousError("some times have a zone and some have none. Give all a zone.")
-            number = numbers.setdefault(page, len(born))
-            host_number = hosts.setdefault(host_name, len(hosts))
+            number = numbers.setdefault(page_key(page), len(born))
+            host_number = hosts.setdefault(name_key(host_name), len(hosts))
             if number == len(born):
                 host.append(host_number)
                 born.append(moment)
@@ -76,7 +76,8 @@ def _read_folder(folder: Path) -> LinkGraph:
         raise page_table.nothing_usable()
 
     sources, targets = array("q"), array("q")
-    for source, target in link_table.rows():
+    for row in link_table.rows():
+        source, target = map(page_key, row)
         if source in numbers and target in numbers:
             sources.append(numbers[source])
             targets.append(numbers[target])

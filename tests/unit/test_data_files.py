@@ -60,6 +60,9 @@ SAVED_AS = {
     "offsets": lambda text: text.replace("T02:10:00Z", " 03:10:00+01:00"),
     "epoch": lambda text: text.replace("2026-01-05T00:10:00Z", "1767571800"),
     "epoch ms": lambda text: text.replace("2026-01-05T00:10:00Z", "1767571800000"),
+    "whole numbers as decimals": lambda text: text.replace(",1,", ",1.0,"),
+    "case in values": lambda text: text.replace("zeitung,1,update", "Zeitung,1,UPDATE"),
+    "comments": lambda text: text + "# the end\n",
     "gzip": lambda text: gzip.compress(text.encode()),
 }
 
