@@ -59,16 +59,14 @@ class Skipped:
 class Table:
     """A CSV file, plain or gzipped, whose columns are found by name."""
 
-    def __init__(self, path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> None:
+    def __init__(self, path: Path, columns: Sequence[str]) -> None:
         self.path = path
-        self._required, self._wanted = required, [*required, *optional]
+        self._columns = columns
         self._line = 0
         self._skipped = Skipped(path)
 
     @classmethod
-    def in_folder(
-        cls, folder: Path, stem: str, required: Sequence[str], optional: Sequence[str] = ()
-    ) -> "Table":
+    def in_folder(cls, folder: Path, stem: str, columns: Sequence[str]) -> "Table":
         names = {f"{stem}.{kind}{zipped}" for kind in ("csv", "tsv") for zipped in ("", ".gz")}
         try:
             found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
@@ -77,10 +75,10 @@ class Table:
                 f"Cannot read the folder {folder}: {error.strerror}. Name the one with {stem}.csv."
             ) from None
         if not found:
-            raise DataError(f"{folder} has no {stem}.csv. It needs: {','.join(required)}")
+            raise DataError(f"{folder} has no {stem}.csv. It needs: {','.join(columns)}")
         if len(found) > 1:
             raise DataError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
-        return cls(found[0], required, optional)
+        return cls(found[0], columns)
 
     @property
     def problems(self) -> list[str]:
@@ -121,16 +119,13 @@ class Table:
             for delimiter in _DELIMITERS:
                 cells = next(csv.reader([line[:10_000]], delimiter=delimiter), [])
                 names = [cell.strip("\ufeff\"'# \t\xa0").lower() for cell in cells]
-                if set(self._required) <= set(names):
-                    if twice := [name for name in self._wanted if names.count(name) > 1]:
+                if set(self._columns) <= set(names):
+                    if twice := [name for name in self._columns if names.count(name) > 1]:
                         raise self.error(f"two columns are named {twice[0]!r}. Keep one.")
-                    absent = 1 << 30
-                    return delimiter, [
-                        names.index(n) if n in names else absent for n in self._wanted
-                    ]
+                    return delimiter, [names.index(name) for name in self._columns]
         raise DataError(
-            f"{self.path}, line 1: no header names the columns {', '.join(self._required)}. "
-            f"Start the file with: {','.join(self._required)}"
+            f"{self.path}, line 1: no header names the columns {', '.join(self._columns)}. "
+            f"Start the file with: {','.join(self._columns)}"
         )
 
 
@@ -142,7 +137,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
             data: io.BufferedReader | gzip.GzipFile = raw
             if raw.peek(2)[:2] == b"\x1f\x8b":
                 data = gzip.GzipFile(fileobj=raw)
-            encoding = _encoding_of(data.read1(_SAMPLE_BYTES))
+            encoding = encoding_of(data.read1(_SAMPLE_BYTES), is_whole=False)
             data.seek(0)
             with io.TextIOWrapper(data, encoding, errors="backslashreplace", newline="") as text:
                 yield text
@@ -153,11 +148,12 @@ def open_text(path: Path) -> Iterator[TextIO]:
         ) from None
 
 
-def _encoding_of(sample: bytes) -> str:
+def encoding_of(sample: bytes, *, is_whole: bool) -> str:
+    """The encoding of a file that a person saved. A mere sample may end inside a character."""
     if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     try:
-        codecs.getincrementaldecoder("utf-8")().decode(sample)
+        codecs.getincrementaldecoder("utf-8")().decode(sample, final=is_whole)
     except UnicodeDecodeError:
         return "cp1252"
     return "utf-8-sig"

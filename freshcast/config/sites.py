@@ -1,6 +1,5 @@
 """The site list: addresses given directly, or in a text file with one a line."""
 
-import codecs
 import ipaddress
 import os
 import re
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from freshcast.errors import ConfigError
 from freshcast.records import Site
+from freshcast.tables import encoding_of
 from freshcast.urls import host_of, site_name_of, web_url
 
 _EXAMPLE = "Example: sites=sites.txt, or sites=https://example.com/,example.org (FRESHCAST_SITES)"
@@ -82,12 +82,7 @@ def _read_text(name: str) -> str:
     except (OSError, RuntimeError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise ConfigError(f"Cannot read the site list {name}: {reason}. {_EXAMPLE}") from None
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    return data.decode(encoding_of(data, is_whole=True), "replace")
 
 
 def _listing_url(entry: str) -> str | None:

@@ -18,11 +18,9 @@ from freshcast.crawler.recorder import Recorder
 from freshcast.crawler.robots import Robots
 from freshcast.crawler.startup import Setup
 from freshcast.errors import StoreError
-from freshcast.forecasting.forecast import Forecast
 from freshcast.planning.planner import Planner
 from freshcast.records import Version
 from freshcast.store import history
-from freshcast.store.database import Database
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +61,7 @@ class Crawl:
         self._dispatcher = Dispatcher(
             self._planner, self._journal, self._recorder, robots, self._progress
         )
-        self._nightly = NightlyRefit(setup.database.path, options.refit_at, self._load_forecasts)
+        self._nightly = NightlyRefit(setup.database.path, options.refit_at)
 
     @property
     def failure(self) -> StoreError | None:
@@ -96,7 +94,8 @@ class Crawl:
         self._recorder.forget_retired()
         self._progress.report_if_due(self.clock())
         self._publish_stats()
-        await self._load_forecasts()
+        with suppress(StoreError):  # now in `failure`, which ends the crawl
+            await self._take_up_refit()
 
     async def close(self) -> None:
         await self._nightly.stop()
@@ -114,18 +113,13 @@ class Crawl:
         for name, value in self._progress.stats().items():
             self._crawler.stats.set_value(name, value)
 
-    async def _load_forecasts(self) -> None:
-        with suppress(StoreError):
-            if forecasts := await self._journal.run(self._forecasts_if_refitted):
-                self._planner.observe_forecasts(forecasts)
-                self._progress.count("refits")
-                count = len(forecasts.keys() & self.sites.keys())
-                logger.info("Using new forecasts for %d of %d sites.", count, len(self.sites))
-
-    def _forecasts_if_refitted(self, database: Database) -> dict[str, Forecast]:
-        with database.reading() as connection:
-            refit_at = history.last_refit_at(connection)
-            if refit_at == self._last_refit_at:
-                return {}
-            self._last_refit_at = refit_at
-            return history.load_forecasts(connection)
+    async def _take_up_refit(self) -> None:
+        refit_at = await self._journal.read(history.last_refit_at)
+        if refit_at == self._last_refit_at:
+            return
+        self._last_refit_at = refit_at
+        if forecasts := await self._journal.read(history.load_forecasts):
+            self._planner.observe_forecasts(forecasts)
+            self._progress.count("refits")
+            count = len(forecasts.keys() & self.sites.keys())
+            logger.info("Using new forecasts for %d of %d sites.", count, len(self.sites))

@@ -5,7 +5,6 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
@@ -29,10 +28,9 @@ def was_missed(refit_at: time, last_refit_at: float | None, now: float) -> bool:
 
 
 class NightlyRefit:
-    def __init__(self, database: Path, at: time, on_finish: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, database: Path, at: time) -> None:
         self._database = database
         self._at = at
-        self._on_finish = on_finish
         self._scheduler = AsyncIOScheduler(timezone=UTC)
         self._running: asyncio.Task[None] | None = None
 
@@ -73,7 +71,6 @@ class NightlyRefit:
             logger.info("%s", output[-1])
         if status:
             logger.warning("The refit failed in part or whole. The last good forecasts stay.")
-        await self._on_finish()
 
     async def _run_subprocess(self) -> tuple[int, list[str], list[str]]:
         process = await asyncio.create_subprocess_exec(

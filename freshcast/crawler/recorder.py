@@ -18,9 +18,8 @@ from freshcast.forecasting.counts import spread_over_hours
 from freshcast.pages import Article, compare, find_links, read_article
 from freshcast.planning.planner import Planner
 from freshcast.planning.tasks import Kind, Task
-from freshcast.records import FetchHints, Listing, Site, Story, Tally, Version
+from freshcast.records import FetchHints, Site, Story, Tally, Version
 from freshcast.store import links, pages, versions
-from freshcast.store.database import Database
 from freshcast.terminal import printable
 from freshcast.timeunits import format_duration
 from freshcast.urls import is_on_site
@@ -134,7 +133,9 @@ class Recorder:
             if not urls and listing.polled_at is None:
                 logger.warning("No story links on %s. Does it need JavaScript?", task.url)
             # Committed before the planner hears of them, so that a crash loses no link.
-            found = await self._journal.run(partial(self._store_links, listing, urls, now, since))
+            found = await self._journal.write(
+                pages.record_links, listing, urls, now=now, unseen_at=since, site_names=self._sites
+            )
             listed = [story for story, _ in found]
         tally, restated = self._planner.observe_poll(task, now, listed)
         self._journal.batch.stories.update((story.url, story) for story in restated)
@@ -153,14 +154,6 @@ class Recorder:
         if url and url != self.hints(task).answered_url and not is_on_site(url, task.url):
             logger.warning("%s redirects to another site, so %s is watched instead.", task.url, url)
 
-    def _store_links(
-        self, listing: Listing, urls: list[str], now: float, since: float | None, database: Database
-    ) -> list[tuple[Story, FetchHints]]:
-        with database.writing() as connection:
-            return pages.record_links(
-                connection, listing, urls, now=now, unseen_at=since, site_names=self._sites
-            )
-
     async def _record_story(
         self, task: Task, changed: Reply | None, hints: FetchHints, now: float
     ) -> Version | None:
@@ -170,7 +163,7 @@ class Recorder:
             if article is None:
                 raise _UnreadableError("it has no story text")
             # The store, not memory, says what the last version is: none can be stored twice.
-            latest = await self._journal.run(partial(_latest_version, task.url))
+            latest = await self._journal.read(versions.latest_version, task.url)
             version = await self._in_thread(partial(self._next_version, task, latest, article, now))
             if version and article.links:
                 await self._record_in_text_links(task, article, now)
@@ -191,12 +184,8 @@ class Recorder:
 
     async def _record_in_text_links(self, task: Task, article: Article, now: float) -> None:
         """Before the version is stored: after a crash in between, both are simply done again."""
-
-        def store(database: Database) -> list[tuple[str, str]]:
-            with database.writing() as connection:
-                return links.record_story_links(connection, task.url, article.links, now)
-
-        for url, site in await self._journal.run(store):
+        added = await self._journal.write(links.record_story_links, task.url, article.links, now)
+        for url, site in added:
             self._planner.observe_in_link(url, site)
             self._journal.batch.count(site, spread_over_hours(Tally(in_links=1), now, now))
             self._progress.count("links")
@@ -271,8 +260,3 @@ def _updated_hints(known: FetchHints, chain: Chain, reply: Reply) -> FetchHints 
 def _validator(reply: Reply, name: str) -> str | None:
     value = reply.headers.get(name, "")
     return value if 0 < len(value) <= 1000 and min(value) >= " " else None
-
-
-def _latest_version(url: str, database: Database) -> Version | None:
-    with database.reading() as connection:
-        return versions.latest_version(connection, url)

@@ -33,9 +33,7 @@ def from_database(location: str) -> SeriesByName:
             counts = {hour: (t.new_pages + t.updates, t.observed_s) for hour, t in tallies.items()}
             series = HourlySeries.from_counts(counts)
             if len(seen := np.flatnonzero(series.is_observed)):
-                spans = np.array(history.publication_spans(connection, site, 0)).reshape(-1, 2)
-                series = replace(series, event_spans=spans, counts=series.counts[: seen[-1] + 1])
-                found[site] = series
+                found[site] = replace(series, counts=series.counts[: seen[-1] + 1])
     if not found:
         raise DataError(
             "The crawl has not yet watched any site for a whole hour. Let it run longer."

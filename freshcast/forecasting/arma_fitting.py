@@ -10,8 +10,8 @@ from scipy.optimize import leastsq
 from scipy.signal import lfilter
 from statsmodels.tsa.arima.model import ARIMA
 
+from freshcast.arrays import Floats
 from freshcast.forecasting.arma import Arma
-from freshcast.forecasting.localtime import Floats
 
 Criterion = Literal["aic", "bic"]
 
@@ -22,8 +22,8 @@ _LARGEST_ROOT = 0.9995
 def select_arma(values: Floats, orders: Iterable[tuple[int, int]], criterion: Criterion) -> Arma:
     """The best of `orders` and white noise, for a zero-mean series in which NaN is missing.
 
-    Fits are by conditional least squares, which ranks orders as the exact likelihood does at a
-    hundredth of the cost. One that is not stationary and invertible is passed over.
+    Fits are by conditional least squares, a cheap stand-in for the exact likelihood.
+    One that is not stationary and invertible is passed over.
     """
     is_seen = ~np.isnan(values)
     count, centred = int(is_seen.sum()), np.nan_to_num(values)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from freshcast.arrays import Floats
 from freshcast.forecasting.decomposition import slot_means
-from freshcast.forecasting.localtime import HOURS_A_DAY, HOURS_A_WEEK, Floats
+from freshcast.forecasting.localtime import HOURS_A_DAY, HOURS_A_WEEK
 from freshcast.forecasting.results import Results, interval_for, stored_form
 from freshcast.forecasting.series import HourlySeries
 from freshcast.timeunits import HOUR

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from statsmodels.tsa.seasonal import STL
 
-from freshcast.forecasting.localtime import HOURS_A_DAY, Floats, Integers
+from freshcast.arrays import Floats, Integers
+from freshcast.forecasting.localtime import HOURS_A_DAY
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,7 +40,7 @@ def decompose(counts: Floats, slots: Integers, period: int, trend_hours: int) ->
     grid = slot_means(counts, slots, period)[(slots[0] + np.arange(steps[-1] + 1)) % period]
     is_seen = ~np.isnan(counts)
     grid[steps[is_seen]] = counts[is_seen]
-    # Smoothers are evaluated at a tenth of their window and interpolated, as Cleveland advises.
+    # Smoothers are evaluated at a tenth of their window and interpolated, for speed.
     seasonal_window = 10 * len(grid) // period | 1
     parts = STL(
         grid,

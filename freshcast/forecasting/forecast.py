@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from freshcast.arrays import Floats
 from freshcast.forecasting.arma import Arma
 from freshcast.forecasting.localtime import (
     HOURS_A_WEEK,
     WEEKEND_STARTS_S,
-    Floats,
     hour_slots,
     second_of_week,
 )

@@ -1,8 +1,6 @@
 """How likely a story is to be edited, by the time since it last changed."""
 
-import numpy as np
-from numpy.typing import NDArray
-
+from freshcast.arrays import Floats
 from freshcast.records import Tally
 
 UNLISTED_HAZARD = 0.1
@@ -18,7 +16,7 @@ def edits_per_story(tally: Tally) -> float:
     return (tally.updates + prior_edits) / (tally.new_pages + _PRIOR_STORIES)
 
 
-def edit_density(quiet_s: NDArray[np.float64], median_s: float) -> NDArray[np.float64]:
+def edit_density(quiet_s: Floats, median_s: float) -> Floats:
     """The share of a story's edits, per second, that come `quiet_s` after its last change.
 
     Half come within `median_s`. The tail is heavy, since corrections can be days late.

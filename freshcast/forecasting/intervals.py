@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from freshcast.forecasting.localtime import Floats
+from freshcast.arrays import Floats
 
 _SPREADS_SEARCHED = 6
 

@@ -4,12 +4,9 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from numpy.typing import NDArray
 
+from freshcast.arrays import Integers
 from freshcast.timeunits import DAY, HOUR, WEEK
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 HOURS_A_DAY = 24
 HOURS_A_WEEK = 7 * HOURS_A_DAY

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from freshcast.forecasting.localtime import HOURS_A_DAY, HOURS_A_WEEK, Floats, Integers
+from freshcast.arrays import Floats, Integers
+from freshcast.forecasting.localtime import HOURS_A_DAY, HOURS_A_WEEK
 from freshcast.forecasting.series import HourlySeries
 
 _DEVIATIONS = 6

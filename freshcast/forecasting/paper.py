@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from freshcast.arrays import Integers
 from freshcast.forecasting.arma_fitting import Criterion, refine_by_likelihood, select_arma
 from freshcast.forecasting.auto import HOURS_FOR_STL, AutoModel
 from freshcast.forecasting.decomposition import decompose
 from freshcast.forecasting.forecast import Forecast
-from freshcast.forecasting.localtime import HOURS_A_DAY, HOURS_A_WEEK, Integers
+from freshcast.forecasting.localtime import HOURS_A_DAY, HOURS_A_WEEK
 from freshcast.forecasting.outliers import remove_outliers
 from freshcast.forecasting.periodic import fit_trig_polynomial
 from freshcast.forecasting.results import Results, assemble

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
 
-from freshcast.forecasting.localtime import Floats, Integers
+from freshcast.arrays import Floats, Integers
 
 _SIGNIFICANCE = 0.05
 _WHITENING_LAGS = 6

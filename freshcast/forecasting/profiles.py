@@ -10,12 +10,11 @@ from functools import cache
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from freshcast.arrays import Floats, Integers
 from freshcast.forecasting.localtime import (
     HOURS_A_DAY,
     HOURS_A_WEEK,
     WEEKEND_STARTS_S,
-    Floats,
-    Integers,
     second_of_week,
 )
 from freshcast.timeunits import DAY, HOUR, MINUTE, WEEK

@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 from statsmodels.stats.diagnostic import acorr_ljungbox, normal_ad
 
+from freshcast.arrays import Floats, Integers
 from freshcast.forecasting.arma import Arma
 from freshcast.forecasting.decomposition import Decomposition
 from freshcast.forecasting.forecast import Forecast
 from freshcast.forecasting.intervals import count_interval, normal_interval
-from freshcast.forecasting.localtime import HOURS_A_DAY, Floats, Integers
+from freshcast.forecasting.localtime import HOURS_A_DAY
 from freshcast.forecasting.series import HourlySeries
 from freshcast.timeunits import HOUR
 

@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from freshcast.forecasting.localtime import Floats, Integers, hour_slots
+from freshcast.arrays import Floats, Integers
+from freshcast.forecasting.localtime import hour_slots
 from freshcast.timeunits import HOUR, start_of
 
 # A few minutes of an hour, scaled up, would be mostly noise.

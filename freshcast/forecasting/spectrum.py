@@ -7,7 +7,8 @@ import numpy as np
 from scipy import stats
 from scipy.signal import correlate
 
-from freshcast.forecasting.localtime import HOURS_A_DAY, HOURS_A_WEEK, Floats
+from freshcast.arrays import Floats
+from freshcast.forecasting.localtime import HOURS_A_DAY, HOURS_A_WEEK
 from freshcast.forecasting.series import HourlySeries
 
 _SIGNIFICANCE = 0.05

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from freshcast.mediamodel.graph import Floats
+from freshcast.arrays import Floats
 from freshcast.timeunits import HOUR
 
 DEFAULT_TAU_S = 6 * HOUR

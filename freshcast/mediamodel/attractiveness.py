@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freshcast.mediamodel.graph import Floats
+from freshcast.arrays import Floats
 
 MODELS = ("d", "q", "e", "dq", "de", "qe", "dqe")
 """Each is named by its factors: degree d, quality q, and recency e = exp(−age/τ)."""

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from freshcast.arrays import Floats
 from freshcast.mediamodel.attractiveness import MODELS
 from freshcast.mediamodel.fitting import Fit
-from freshcast.mediamodel.graph import Floats, LinkGraph
+from freshcast.mediamodel.graph import LinkGraph
 from freshcast.mediamodel.likelihood import (
     ONLINE,
     log_probabilities,

@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from freshcast.arrays import Floats, Integers
 from freshcast.mediamodel import lifetime
-from freshcast.mediamodel.graph import Floats, Integers, LinkGraph
+from freshcast.mediamodel.graph import LinkGraph
 from freshcast.timeunits import DAY
 
 Estimator = Literal["paper", "mle"]

@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from freshcast.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

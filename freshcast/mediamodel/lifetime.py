@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from freshcast.mediamodel.graph import Floats
+from freshcast.arrays import Floats
 
 BINS = 10
 """Links older than this many bins are ignored: real tails are heavier than exponential."""

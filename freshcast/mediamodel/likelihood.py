@@ -12,9 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from freshcast.arrays import Floats, Integers
 from freshcast.mediamodel.attractiveness import estimate_quality
 from freshcast.mediamodel.fitting import Fit
-from freshcast.mediamodel.graph import Floats, Integers, LinkGraph
+from freshcast.mediamodel.graph import LinkGraph
 
 ONLINE = "online"
 """q·e with q = (1 + links so far)/(1 + links expected so far), which uses past links only."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freshcast.mediamodel.graph import Floats
+from freshcast.arrays import Floats
 
 _HALVINGS = 60
 
@@ -24,9 +24,7 @@ def expected_degree(
     `links_per_page` is the paper's N/λ, and `qualities` a sample of the host's pages' q.
     """
     gain = _gain(model, links_per_page, np.asarray(qualities, dtype=np.float64))
-    exposure = gain * np.asarray(quality) * -np.expm1(-np.asarray(age_s) / tau_s)
-    # The theorem's d starts at 1 under "dqe", so it is one more than the in-degree.
-    return np.asarray(np.expm1(exposure) if model == "dqe" else exposure, dtype=np.float64)
+    return _degree(model, gain * np.asarray(quality), np.asarray(age_s) / tau_s)
 
 
 def expected_recency(
@@ -36,13 +34,17 @@ def expected_recency(
 
     For a whole graph, average the hosts' curves, weighted by their incoming links.
     """
-    host = {"tau_s": tau_s, "links_per_page": links_per_page}
-    ages_s = np.asarray(age_s, dtype=np.float64)
-    gained = [
-        expected_degree(model, qualities, age, qualities=qualities, **host).mean()
-        for age in ages_s.ravel()
-    ]
+    sample, ages_s = np.asarray(qualities, dtype=np.float64), np.asarray(age_s, dtype=np.float64)
+    pull = _gain(model, links_per_page, sample) * sample
+    gained = [_degree(model, pull, age / tau_s).mean() for age in ages_s.ravel()]
     return np.maximum(0.0, 1 - np.reshape(gained, ages_s.shape) / links_per_page)
+
+
+def _degree(model: str, pull: Floats, lifetimes: Floats | float) -> Floats:
+    """Theorem 1 for pages whose Nτq/W is `pull`, at an age of so many `lifetimes`."""
+    exposure = pull * -np.expm1(-lifetimes)
+    # The theorem's d starts at 1 under "dqe", so it is one more than the in-degree.
+    return np.asarray(np.expm1(exposure) if model == "dqe" else exposure, dtype=np.float64)
 
 
 def _gain(model: str, links_per_page: float, qualities: Floats) -> float:

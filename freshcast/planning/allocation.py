@@ -10,13 +10,14 @@ from statistics import fmean
 
 import numpy as np
 
+from freshcast.arrays import Floats
 from freshcast.mediamodel.attention import quality_from_position
 from freshcast.planning.budget import Account
 from freshcast.planning.frontier import Frontier
 from freshcast.planning.hosts import Hosts
 from freshcast.planning.pace import Demand, pace_for
 from freshcast.planning.rules import Policy, Rules
-from freshcast.planning.urgency import TYPICAL_QUALITY, Floats, Prospects, poll_urgency
+from freshcast.planning.urgency import TYPICAL_QUALITY, Prospects, poll_urgency
 from freshcast.timeunits import HOUR
 from freshcast.urls import host_of
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from freshcast.arrays import Floats
 from freshcast.forecasting.forecast import Forecast
 from freshcast.forecasting.hazard import UNLISTED_HAZARD
 from freshcast.mediamodel.attention import LONGEST_STAY_S, quality_from_position, updated_quality
 from freshcast.planning.rates import SiteRates
 from freshcast.planning.rules import Rules
-from freshcast.planning.urgency import Floats, Prospects
+from freshcast.planning.urgency import Prospects
 from freshcast.records import HostRest, Listing, Story, Tally
 
 # A backlog's stories went up at unknown times before we looked; this many lifetimes is a guess.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from freshcast.planning.urgency import Floats
+from freshcast.arrays import Floats
 
 _SLOWEST, _FASTEST = 1e-9, 1e12
 _HALVINGS = 30

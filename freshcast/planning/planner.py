@@ -126,10 +126,11 @@ class Planner:
                 self._note_drift(len(frontier.stories) / len(frontier.rates) + 1)
 
         if listed is not None:
-            arrivals = [story.url for story in listed if story.url not in frontier.stories]
+            unknown = [story.url for story in listed if story.url not in frontier.stories]
             changed = frontier.relist(task.url, listed, now)
-            self._queue_stories([frontier.stories[u] for u in arrivals if u in frontier.stories])
-            self._note_drift(sum(url in frontier.stories for url in arrivals))
+            arrivals = [frontier.stories[url] for url in unknown if url in frontier.stories]
+            self._queue_stories(arrivals)
+            self._note_drift(len(arrivals))
         if self.rules.revisits_by_snapshot:
             self._begin_snapshot(task.url, now)
         self._watched.add(task.url)
@@ -221,7 +222,7 @@ class Planner:
         return Gates(
             polls=account.left > 0,
             fetches=spare >= 1,
-            revisits=spare - self._fetches_reserved >= 1
+            revisits=spare - allocation.fetches_expected >= 1
             and account.left_at_pace > self._polls_reserved,
             least_priority=allocation.least_priority,
         )
@@ -241,7 +242,6 @@ class Planner:
 
         allocation = allocate(self.rules, account, frontier, self._hosts, now)
         self._timetable = Timetable(self.rules, frontier, allocation)
-        self._fetches_reserved = allocation.fetches_expected
         self._polls_reserved = sum(
             self._timetable.polls_before(listing, now, account.window_end)
             for listing in frontier.listings.values()

@@ -9,13 +9,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from freshcast.arrays import Floats
 from freshcast.forecasting.hazard import edit_density
 from freshcast.planning.rates import SiteRates
 from freshcast.timeunits import HOUR, start_of
-
-Floats = NDArray[np.float64]
 
 TYPICAL_QUALITY = 0.3
 """q of a story that has not appeared yet: about tenth on its listing."""

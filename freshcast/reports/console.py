@@ -19,12 +19,12 @@ def say(line: str = "", *, bold: bool = False) -> None:
     _console().print(Text(indent + printable(line, 2000), "bold" if bold else ""), soft_wrap=True)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for place, name in enumerate(header):
         grid.add_column(
             Text(printable(name, _LONGEST_CELL)),
-            justify="left" if place < text_columns else "right",
+            justify="right" if place else "left",
             overflow="fold",
         )
     for row in rows:

@@ -6,10 +6,10 @@ from dataclasses import astuple
 from datetime import UTC, datetime
 from statistics import fmean
 
+from freshcast.arrays import Floats
 from freshcast.evaluation.backtests import Run, Window
 from freshcast.forecasting import periodogram
 from freshcast.forecasting.backtesting import Backtest
-from freshcast.forecasting.localtime import Floats
 from freshcast.reports.console import number, say, table
 from freshcast.timeunits import format_duration
 

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, func, insert, select
 
 from freshcast.forecasting.forecast import Forecast
 from freshcast.records import Tally
+from freshcast.store import publication
 from freshcast.store.rows import from_row, site_id, to_row, upsert
 from freshcast.store.schema import forecasts, hourly_counts, refits, sites, stories, versions
 
@@ -41,21 +42,14 @@ def hours_since(connection: Connection, since: float) -> dict[str, dict[int, Tal
 
 
 def publication_spans(connection: Connection, site: str, since: float) -> list[tuple[float, float]]:
-    """The earliest and latest time at which each of a site's stories can have appeared.
-
-    Stamps lie, so a claimed time counts only if it falls between the two polls.
-    """
-    is_first_version = (versions.c.story_id == stories.c.id) & (versions.c.number == 1)
+    """The earliest and latest time at which each of a site's stories can have appeared."""
     query = (
-        select(stories.c.unseen_at, stories.c.first_seen_at, versions.c.published_at)
-        .outerjoin(versions, is_first_version)
+        select(publication.EARLIEST, publication.LATEST)
+        .select_from(stories.outerjoin(versions, publication.IS_FIRST_VERSION))
         .where(stories.c.site_id == site_id(site), stories.c.first_seen_at >= since)
         .where(stories.c.unseen_at.is_not(None))
     )
-    return [
-        (claimed, claimed) if claimed is not None and unseen <= claimed <= seen else (unseen, seen)
-        for unseen, seen, claimed in connection.execute(query)
-    ]
+    return [(earliest, latest) for earliest, latest in connection.execute(query)]
 
 
 def has_counts(connection: Connection) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from sqlalchemy import Connection, insert, select, update
 
 from freshcast.mediamodel import LinkGraph
+from freshcast.store import publication
 from freshcast.store.schema import sites, stories, story_links, versions
 
 
@@ -35,19 +36,17 @@ def link_graph(connection: Connection) -> LinkGraph:
 
     A story is born at the time that it claims if the polls allow it, or else when first seen.
     """
-    is_first_version = (versions.c.story_id == stories.c.id) & (versions.c.number == 1)
-    seen = (stories.c.unseen_at, stories.c.first_seen_at, versions.c.published_at)
-    query = select(stories.c.id, stories.c.url, sites.c.name, *seen).select_from(stories)
-    query = query.join(sites).join(versions, is_first_version)
+    query = select(stories.c.id, stories.c.url, sites.c.name, publication.LATEST).select_from(
+        stories.join(sites).join(versions, publication.IS_FIRST_VERSION)
+    )
     numbers: dict[int, int] = {}
     hosts: dict[str, int] = {}
     urls, host, born = [], [], []
-    for story, url, site, unseen_at, first_seen_at, claimed_at in connection.execute(query):
+    for story, url, site, born_at in connection.execute(query):
         numbers[story] = len(numbers)
         urls.append(url)
         host.append(hosts.setdefault(site, len(hosts)))
-        is_believed = claimed_at is not None and (unseen_at or 0) <= claimed_at <= first_seen_at
-        born.append(claimed_at if is_believed else first_seen_at)
+        born.append(born_at)
     rows = connection.execute(select(story_links.c.source_id, story_links.c.target_id))
     links = [(numbers[s], numbers[t]) for s, t in rows if s in numbers and t in numbers]
     graph = LinkGraph.of(list(hosts), host, born, [s for s, _ in links], [t for _, t in links])
