@@ -1,7 +1,10 @@
 """The values that pass between the planner, the store and the crawl. Times are epoch seconds."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import attrgetter
+from operator import add, attrgetter
+from typing import NamedTuple
 
 from freshcast.timeunits import isoformat
 
@@ -12,6 +15,8 @@ class Site:
 
     name: str
     listings: tuple[str, ...]
+    weight: float = 1.0
+    """What its stories are worth, against those of other sites."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,6 +42,8 @@ class Story:
     first_seen_at: float
     unseen_at: float | None = None
     """The poll before the one that found it; None in a backlog, where its age is unknown."""
+    published_at: float | None = None
+    """When it claims to have appeared, if the polls bear that out."""
     placed_quality: float = 0.0
     """The most that its places on listings, held at one time, have added up to."""
     listed_s: float = 0.0
@@ -49,10 +56,70 @@ class Story:
     """The last time that the stored copy was known to be current."""
     changed_at: float | None = None
     """When the latest version was fetched; None until the first."""
+    edits: int = 0
+    edited_at: float | None = None
+    """When the latest edit is thought to have been made."""
     failures: int = 0
     retry_at: float = 0.0
     is_abandoned: bool = False
     """Given up on without ever having been read."""
+
+    @property
+    def born_at(self) -> float | None:
+        """When it is thought to have appeared; None in a backlog that gives no date."""
+        if self.published_at is not None or self.unseen_at is None:
+            return self.published_at
+        return (self.unseen_at + self.first_seen_at) / 2
+
+    @property
+    def unlisted_at(self) -> float:
+        """When it left the last listing, as if its stays were unbroken; infinity while listed."""
+        return self.first_seen_at + self.listed_s if self.listed_since is None else math.inf
+
+
+def believed(claimed_at: float | None, missed_at: float | None, found_at: float) -> float | None:
+    """Stamps lie, so one counts only between the look that missed it and the look that found it."""
+    fits = claimed_at is not None and (missed_at or 0) <= claimed_at <= found_at
+    return claimed_at if fits else None
+
+
+class Edit(NamedTuple):
+    """A change, between the look that missed it and the look that found it."""
+
+    missed_at: float
+    found_at: float
+    dated_at: float | None
+    """When the page says it was made, if that fits."""
+
+    @classmethod
+    def claiming(cls, claimed_at: float | None, missed_at: float, found_at: float) -> "Edit":
+        return cls(missed_at, found_at, believed(claimed_at, missed_at, found_at))
+
+    @property
+    def at(self) -> float:
+        return self.dated_at or (self.missed_at + self.found_at) / 2
+
+
+class Life(NamedTuple):
+    """What is known of one story's edits, to learn its site's habits from."""
+
+    born_at: float
+    watched_from: float
+    watched_until: float
+    unlisted_at: float
+    edits: Sequence[Edit]
+
+    @classmethod
+    def seen_whole(
+        cls, born_at: float, until: float, unlisted_at: float, edited: Sequence[float]
+    ) -> "Life":
+        """A life from a trace, where every change has its exact time."""
+        return cls(born_at, born_at, until, unlisted_at, [Edit(at, at, at) for at in edited])
+
+    @classmethod
+    def of(cls, story: Story, first_read_at: float, edits: Sequence[Edit]) -> "Life":
+        born_at = story.born_at or story.first_seen_at
+        return cls(born_at, first_read_at, story.checked_at or 0, story.unlisted_at, edits)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -77,7 +144,7 @@ class Tally:
     in_links: float = 0.0
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(a + b for a, b in zip(_counts(self), _counts(other), strict=True)))
+        return Tally(*map(add, _counts(self), _counts(other)))
 
     def __mul__(self, share: float) -> "Tally":
         return Tally(*(share * count for count in _counts(self)))
@@ -120,6 +187,10 @@ class Version:
     similarity: float | None
     published_at: float | None
     fetched_at: float
+    modified_at: float | None = None
+    """When the page claims to have last changed."""
+    unchanged_at: float | None = None
+    """The last look that still showed the version before."""
 
     def as_item(self) -> dict[str, object]:
         """The public form: a Scrapy item, and a line of `freshcast export versions`."""

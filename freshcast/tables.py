@@ -19,6 +19,7 @@ from freshcast.errors import DataError
 _DELIMITERS = ",;\t|"
 _LINES_TO_FIND_HEADER = 30
 _PROBLEMS_SHOWN = 10
+_ABSENT = 1 << 30
 _SAMPLE_BYTES = 1 << 16
 _EPOCH = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?|[0-9][.,][0-9]{9,}[eE]\+?[0-9]{1,2}")
 _ROUNDED_NUMBER = re.compile(r"[0-9](?:[.,][0-9]{0,8})?e\+?[0-9]+", re.IGNORECASE)
@@ -59,14 +60,17 @@ class Skipped:
 class Table:
     """A CSV file, plain or gzipped, whose columns are found by name."""
 
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
+    def __init__(self, path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> None:
         self.path = path
         self._columns = columns
+        self._optional = optional
         self._line = 0
         self._skipped = Skipped(path)
 
     @classmethod
-    def in_folder(cls, folder: Path, stem: str, columns: Sequence[str]) -> "Table":
+    def in_folder(
+        cls, folder: Path, stem: str, columns: Sequence[str], optional: Sequence[str] = ()
+    ) -> "Table":
         names = {f"{stem}.{kind}{zipped}" for kind in ("csv", "tsv") for zipped in ("", ".gz")}
         try:
             found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
@@ -78,7 +82,7 @@ class Table:
             raise DataError(f"{folder} has no {stem}.csv. It needs: {','.join(columns)}")
         if len(found) > 1:
             raise DataError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
-        return cls(found[0], columns)
+        return cls(found[0], columns, optional)
 
     @property
     def problems(self) -> list[str]:
@@ -120,9 +124,10 @@ class Table:
                 cells = next(csv.reader([line[:10_000]], delimiter=delimiter), [])
                 names = [cell.strip("\ufeff\"'# \t\xa0").lower() for cell in cells]
                 if set(self._columns) <= set(names):
-                    if twice := [name for name in self._columns if names.count(name) > 1]:
+                    wanted = [*self._columns, *self._optional]
+                    if twice := [name for name in wanted if names.count(name) > 1]:
                         raise self.error(f"two columns are named {twice[0]!r}. Keep one.")
-                    return delimiter, [names.index(name) for name in self._columns]
+                    return delimiter, [names.index(n) if n in names else _ABSENT for n in wanted]
         raise DataError(
             f"{self.path}, line 1: no header names the columns {', '.join(self._columns)}. "
             f"Start the file with: {','.join(self._columns)}"

@@ -1,6 +1,7 @@
 """What a URL names: its one spelling, its host, and the site that it belongs to."""
 
 import re
+from functools import lru_cache
 from urllib.parse import urljoin, urlsplit, urlunsplit
 
 from w3lib.url import safe_url_string
@@ -37,7 +38,14 @@ def without_tracking(url: str) -> str:
 
 def host_of(url: str) -> str:
     """The host name, which is the unit of politeness."""
-    return urlsplit(url).hostname or ""
+    # The planner asks for every story each hour, and parsing is slow.
+    path_at = url.find("/", url.find("//") + 2)
+    return _host_of_start(url if path_at < 0 else url[: path_at + 1])
+
+
+@lru_cache(maxsize=1 << 16)
+def _host_of_start(start: str) -> str:
+    return urlsplit(start).hostname or ""
 
 
 def origin_of(url: str) -> str:

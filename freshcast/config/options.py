@@ -9,7 +9,7 @@ from enum import StrEnum
 from functools import partial
 from typing import Any
 
-from freshcast.config import DEFAULT_DATABASE, values
+from freshcast.config import DAILY_BUDGET_PER_SITE, DEFAULT_DATABASE, DEFAULT_REFIT_HOUR, values
 from freshcast.errors import ConfigError
 from freshcast.planning.budget import Budget
 from freshcast.planning.rules import Policy, Rules
@@ -18,7 +18,6 @@ from freshcast.timeunits import DAY, format_duration
 from freshcast.urls import origin_of
 
 PREFIX = "FRESHCAST_"
-_DAILY_BUDGET_PER_SITE = 1000
 
 
 class ChangeTest(StrEnum):
@@ -33,7 +32,7 @@ class Options:
     rules: Rules
     database: str = DEFAULT_DATABASE
     change_test: ChangeTest = ChangeTest.TEXT
-    refit_at: time = time(3)
+    refit_at: time = time(DEFAULT_REFIT_HOUR)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +71,7 @@ def read_options(settings: Mapping[str, object], site_count: int) -> Options:
             endings = [known.removeprefix(PREFIX) for known in SETTING_NAMES]
             nearest = get_close_matches(name.upper().removeprefix(PREFIX), endings, n=1, cutoff=0)
             raise ConfigError(f"{name} is not a setting. Did you mean {PREFIX}{nearest[0]}?")
-    default_budget = Budget(_DAILY_BUDGET_PER_SITE * site_count, "day")
+    default_budget = Budget(DAILY_BUDGET_PER_SITE * site_count, "day")
     rules = Rules(**{"budget": default_budget, **_parse(settings, _RULES)})
     if rules.min_interval_s > rules.max_interval_s:
         raise ConfigError(

@@ -118,8 +118,8 @@ class Crawl:
         if refit_at == self._last_refit_at:
             return
         self._last_refit_at = refit_at
-        if forecasts := await self._journal.read(history.load_forecasts):
-            self._planner.observe_forecasts(forecasts)
+        if models := await self._journal.read(history.load_models):
+            self._planner.observe_models(models)
             self._progress.count("refits")
-            count = len(forecasts.keys() & self.sites.keys())
+            count = len(models.keys() & self.sites.keys())
             logger.info("Using new forecasts for %d of %d sites.", count, len(self.sites))

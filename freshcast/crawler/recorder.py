@@ -124,7 +124,6 @@ class Recorder:
         self, task: Task, changed: Reply | None, hints: FetchHints, now: float
     ) -> None:
         listing = self._planner.listing(task.url)
-        since = self._planner.watched_since(task.url, now)
         found: list[tuple[Story, FetchHints]] = []
         listed = None
         if changed:
@@ -132,12 +131,13 @@ class Recorder:
             urls = [link.url for link in await self._read(find_links, changed, hints)]
             if not urls and listing.polled_at is None:
                 logger.warning("No story links on %s. Does it need JavaScript?", task.url)
+            since = self._planner.watched_since(task.url, now)
             # Committed before the planner hears of them, so that a crash loses no link.
             found = await self._journal.write(
                 pages.record_links, listing, urls, now=now, unseen_at=since, site_names=self._sites
             )
             listed = [story for story, _ in found]
-        tally, restated = self._planner.observe_poll(task, now, listed)
+        by_hour, restated = self._planner.observe_poll(task, now, listed)
         self._journal.batch.stories.update((story.url, story) for story in restated)
         for story, story_hints in found:
             if self._planner.story(story.url):
@@ -146,8 +146,8 @@ class Recorder:
         self._progress.count("discovered", sum(s.first_seen_at == now for s in listed or ()))
         self._keep_hints(task, hints)
         self._journal.batch.listings[task.url] = self._planner.listing(task.url)
-        if since is not None:
-            self._journal.batch.count(task.site, spread_over_hours(tally, since, now))
+        if by_hour:
+            self._journal.batch.count(task.site, by_hour)
 
     def _report_move(self, task: Task, hints: FetchHints) -> None:
         url = hints.answered_url
@@ -168,15 +168,18 @@ class Recorder:
             if version and article.links:
                 await self._record_in_text_links(task, article, now)
 
-        before = self._planner.story(task.url)
-        batch = self._journal.batch
-        batch.stories[task.url] = self._planner.observe_story(task, now, changed=bool(version))
+        batch, claimed_at = self._journal.batch, None
+        if version:
+            claimed_at = version.published_at if version.number == 1 else version.modified_at
+        batch.stories[task.url] = self._planner.observe_story(
+            task, now, changed=bool(version), claimed_at=claimed_at
+        )
         self._keep_hints(task, hints)
         if version is None:
             return None
         batch.versions.append(version)
-        if version.number > 1 and before:
-            since = before.checked_at or now
+        if version.number > 1:
+            since = version.unchanged_at or now
             batch.count(task.site, spread_over_hours(Tally(updates=1), since, now))
         await self._journal.commit()
         self._progress.announce(version)
@@ -202,6 +205,7 @@ class Recorder:
                 is_update = change.text_changed or change.title_changed
             if not is_update:
                 return None
+        story = self._planner.story(task.url)
         return Version(
             url=task.url,
             site=task.site,
@@ -211,6 +215,8 @@ class Recorder:
             similarity=similarity,
             published_at=article.published_at.timestamp() if article.published_at else None,
             fetched_at=now,
+            modified_at=article.modified_at.timestamp() if article.modified_at else None,
+            unchanged_at=story.checked_at if story else None,
         )
 
     async def _read(self, reader: Callable[..., Result], reply: Reply, hints: FetchHints) -> Result:

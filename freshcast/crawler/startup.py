@@ -13,17 +13,16 @@ from freshcast.config.sites import read_sites
 from freshcast.crawler import robots
 from freshcast.crawler.nightly import was_missed
 from freshcast.errors import ConfigError
-from freshcast.planning.frontier import Memory
-from freshcast.planning.rates import RECENT_S
+from freshcast.planning.memory import Memory
+from freshcast.planning.rates import RECENT_S, TALLY_SPAN_S
 from freshcast.practice import newsroom
 from freshcast.records import FetchHints, RobotsFile, Site
 from freshcast.store import conduct, history, pages
 from freshcast.store.database import Database
-from freshcast.timeunits import WEEK, start_of
+from freshcast.store.sites import register
+from freshcast.timeunits import start_of
 
 logger = logging.getLogger(__name__)
-
-_TALLY_SPAN_S = 2 * WEEK
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -107,7 +106,7 @@ def _load(
     rules, now = options.rules, clock()
     window_start = start_of(now, rules.budget.window_s)
     with database.writing() as connection:
-        listings = pages.register_sites(connection, sites)
+        listings = register(connection, sites)
     with database.reading() as connection:
         names = {site.name for site in sites}
         stories = pages.live_stories(connection, names, now - rules.follow_unlisted_s)
@@ -121,11 +120,12 @@ def _load(
             memory=Memory(
                 # Stored waits were chosen under the old settings; a start always tries again.
                 listings=[replace(listing, retry_at=0.0) for listing, _ in listings],
+                weights={site.name: site.weight for site in sites},
                 stories=[story for story, _ in stories],
                 links=pages.current_links(connection),
-                tallies=history.totals_since(connection, now - _TALLY_SPAN_S),
+                tallies=history.totals_since(connection, now - TALLY_SPAN_S),
                 recent_hours=history.hours_since(connection, now - RECENT_S),
-                forecasts=history.load_forecasts(connection),
+                models=history.load_models(connection),
                 rests=conduct.open_rests(connection, now),
                 spent=conduct.spent_between(
                     connection, window_start, window_start + rules.budget.window_s

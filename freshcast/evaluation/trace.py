@@ -1,9 +1,16 @@
 """A trace: what some sources published, updated and unlisted, and when."""
 
+import csv
+import heapq
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
+from itertools import repeat
 from pathlib import Path
+from typing import Self
 from zoneinfo import available_timezones
 
 from freshcast.forecasting.series import HourlySeries
@@ -15,9 +22,16 @@ from freshcast.tables import (
     page_key,
     parse_zoned_moment,
 )
-from freshcast.timeunits import DAY
+from freshcast.timeunits import DAY, isoformat
 
+LISTED_WITHOUT_UNLIST_S = 2 * DAY
+
+_SOURCE_COLUMNS = ("source", "timezone", "start", "end")
+_EVENT_COLUMNS = ("time", "source", "page", "event")
 _LONGEST_TRACE_S = 50 * 365 * DAY
+_BLANKS = ("na", "n/a", "nan", "null", "none")
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
+_LARGEST_NUMBER = 1e15
 
 
 class EventKind(StrEnum):
@@ -31,9 +45,23 @@ class Event:
     at: float
     page: str
     kind: EventKind
+    position: int = 0
+    """Of a page that is published: its place on the listing, or 0 if that is not known."""
+    quality: float = 1.0
+    """Of a page that is published: its weight in scoring, which no policy may see."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
+class Page:
+    name: str
+    published_at: float
+    unlisted_at: float
+    position: int
+    quality: float
+    updates: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Source:
     name: str
     timezone: str
@@ -41,6 +69,37 @@ class Source:
     end: float
     events: list[Event] = field(default_factory=list)
     """In time order."""
+    url: str | None = None
+    weight: float = 1.0
+
+    @cached_property
+    def pages(self) -> list[Page]:
+        """In order of publication. Events before a page's publication are passed over."""
+        pages: dict[str, Page] = {}
+        for event in self.events:
+            if page := pages.get(event.page):
+                if event.kind is EventKind.UPDATE:
+                    page.updates.append(event.at)
+                elif event.kind is EventKind.UNLIST:
+                    page.unlisted_at = event.at
+            elif event.kind is EventKind.PUBLISH:
+                pages[event.page] = Page(
+                    name=event.page,
+                    published_at=event.at,
+                    unlisted_at=event.at + LISTED_WITHOUT_UNLIST_S,
+                    position=event.position,
+                    quality=event.quality,
+                )
+        return list(pages.values())
+
+    def known_at(self, moment: float) -> Self:
+        """What had happened before `moment`, without the hindsight of quality."""
+        events = [
+            event if event.quality == 1 else replace(event, quality=1.0)
+            for event in self.events
+            if event.at < moment
+        ]
+        return replace(self, end=max(self.start, min(self.end, moment)), events=events)
 
     def changes(self) -> HourlySeries:
         """Publish and update events by the hour."""
@@ -57,16 +116,22 @@ class Trace:
 
 def read_trace(folder: Path) -> Trace:
     """Read `sources.csv` and `events.csv`. Raises DataError, naming the file and line."""
-    source_table = Table.in_folder(folder, "sources", ("source", "timezone", "start", "end"))
-    event_table = Table.in_folder(folder, "events", ("time", "source", "page", "event"))
+    source_table = Table.in_folder(folder, "sources", _SOURCE_COLUMNS, ("url", "weight"))
+    event_table = Table.in_folder(folder, "events", _EVENT_COLUMNS, ("position", "quality"))
     sources = _read_sources(source_table)
-    for time, name, page, kind in event_table.rows():
+    for time, name, page, kind, position, quality in event_table.rows():
         try:
             if not (source := sources.get(name_key(name))):
                 raise BadRowError(f"the source {name[:40]!r} is not in {source_table.path.name}.")
             if name_key(kind) not in tuple(EventKind):
                 raise BadRowError(f"{kind[:40]!r} is none of {', '.join(EventKind)}.")
-            event = Event(parse_zoned_moment(time), page_key(page), EventKind(name_key(kind)))
+            event = Event(
+                parse_zoned_moment(time),
+                page_key(page),
+                EventKind(name_key(kind)),
+                round(_number(position, "position", 0)),
+                _number(quality, "quality", 1),
+            )
             source.events.append(event)
         except ValueError as error:
             event_table.reject(error)
@@ -77,10 +142,35 @@ def read_trace(folder: Path) -> Trace:
     return Trace(list(sources.values()), source_table.problems + event_table.problems)
 
 
+def write_trace(sources: Sequence[Source], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "sources.csv").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow([*_SOURCE_COLUMNS, "url"])
+        for s in sources:
+            writer.writerow([s.name, s.timezone, isoformat(s.start), isoformat(s.end), s.url])
+    with (folder / "events.csv").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow([*_EVENT_COLUMNS, "position"])
+        for e, name in heapq.merge(*(zip(s.events, repeat(s.name)) for s in sources)):
+            writer.writerow([isoformat(e.at), name, e.page, e.kind, e.position or ""])
+
+
+def _number(text: str, column: str, default: float) -> float:
+    if not text or text.lower() in _BLANKS:
+        return default
+    if _THOUSANDS.fullmatch(text):
+        raise AmbiguousError(f"the {column} {text!r} may be a fraction or not. Drop the comma.")
+    with suppress(ValueError):
+        if 0 <= (value := float(text.replace(",", "."))) < _LARGEST_NUMBER:
+            return value
+    raise BadRowError(f"the {column} {text[:40]!r} is not a number from 0 up.")
+
+
 def _read_sources(table: Table) -> dict[str, Source]:
     zones = {zone.lower(): zone for zone in available_timezones()}
     sources: dict[str, Source] = {}
-    for name, zone, start, end in table.rows():
+    for name, zone, start, end, url, weight in table.rows():
         try:
             if not name:
                 raise BadRowError("the source has no name.")
@@ -91,7 +181,11 @@ def _read_sources(table: Table) -> dict[str, Source]:
                 timezone=timezone,
                 start=parse_zoned_moment(start),
                 end=parse_zoned_moment(end),
+                url=url or None,
+                weight=_number(weight, "weight", 1),
             )
+            if not source.weight:
+                raise BadRowError("the weight must be above 0.")
             if not 0 < source.end - source.start < _LONGEST_TRACE_S:
                 raise BadRowError("the end must be after the start, by under 50 years.")
             if sources.setdefault(name_key(name), source) != source:

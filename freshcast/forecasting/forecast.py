@@ -16,7 +16,11 @@ from freshcast.forecasting.localtime import (
     hour_slots,
     second_of_week,
 )
-from freshcast.timeunits import DAY, HOUR, MINUTE, start_of
+from freshcast.timeunits import DAY, HOUR, MINUTE, WEEK, start_of
+
+# The planner asks for these all the time.
+_NEAR_HOURS = 40
+_MINUTES_S = np.arange(0, HOUR, MINUTE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -44,22 +48,25 @@ class Forecast:
 
     def expected_in_hour(self, moment: float) -> float:
         ahead = int(moment - self.origin) // HOUR
+        if 0 <= ahead < _NEAR_HOURS:
+            return self._near_hours[ahead]
         if 0 <= ahead < HOURS_A_WEEK:
-            return self._coming_week[ahead]
+            return float(self.expected(ahead + 1)[ahead])
         slot = int(second_of_week(start_of(moment, HOUR), self.timezone) // HOUR)
         return max(0.0, float(self.weekly[slot]))
 
     def expected_by_minute(self, moment: float) -> Floats:
         """Expected events in each of the 60 minutes of the UTC hour that holds `moment`."""
-        weights = np.ones(60)
-        if self.minute_weights is not None:
-            hour = start_of(moment, HOUR)
-            seconds = np.array(
-                [second_of_week(hour + n * MINUTE, self.timezone) for n in range(60)]
-            )
-            is_weekend, minute = seconds >= WEEKEND_STARTS_S, seconds % DAY // MINUTE
-            weights[:] = self.minute_weights[is_weekend.astype(int), minute.astype(int)]
-        return weights * (self.expected_in_hour(moment) / float(weights.sum()))
+        return self.minute_shape(moment) * (self.expected_in_hour(moment) / 60)
+
+    def minute_shape(self, moment: float) -> Floats:
+        """The relative rates, with a mean of 1, in the minutes of the UTC hour of `moment`."""
+        if self.minute_weights is None:
+            return np.ones(60)
+        seconds = (int(second_of_week(start_of(moment, HOUR), self.timezone)) + _MINUTES_S) % WEEK
+        is_weekend, minute = seconds >= WEEKEND_STARTS_S, seconds % DAY // MINUTE
+        weights: Floats = self.minute_weights[is_weekend.astype(int), minute].astype(np.float64)
+        return weights * (60 / float(weights.sum()))
 
     def after(self, counts: Sequence[float] | Floats) -> Self:
         """The forecast once the next hours are known, with no refit. NaN is an unobserved hour."""
@@ -103,5 +110,5 @@ class Forecast:
         return cls(**plain | rebuilt)
 
     @cached_property
-    def _coming_week(self) -> list[float]:
-        return [float(value) for value in self.expected(HOURS_A_WEEK)]
+    def _near_hours(self) -> list[float]:
+        return [float(value) for value in self.expected(_NEAR_HOURS)]

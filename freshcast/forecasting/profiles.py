@@ -15,7 +15,7 @@ from freshcast.forecasting.localtime import (
     HOURS_A_DAY,
     HOURS_A_WEEK,
     WEEKEND_STARTS_S,
-    second_of_week,
+    seconds_of_week,
 )
 from freshcast.timeunits import DAY, HOUR, MINUTE, WEEK
 
@@ -43,7 +43,7 @@ def weekly_profile(counts: Floats, slots: Integers, levels: Floats) -> Floats:
     noise = _dispersion(counts, slots, levels) * float(weights @ weights / weights.sum())
     for groups in _groupings():
         expected = profile * exposure
-        profile *= _correction(groups @ events, groups @ expected, noise * groups**2 @ expected)
+        profile *= correction(groups @ events, groups @ expected, noise * groups**2 @ expected)
     return profile
 
 
@@ -55,16 +55,13 @@ def minute_weights(spans: Floats, timezone: str) -> np.typing.NDArray[np.float32
     spans = spans[spans[:, 1] - spans[:, 0] <= _LONGEST_USEFUL_SPAN_S]
     if not len(spans):
         return None
-    by_minute = np.zeros(WEEK // MINUTE)
-    for earliest, latest in spans.tolist():
-        first = int(second_of_week(earliest, timezone) // MINUTE)
-        if (minutes := int(latest // MINUTE - earliest // MINUTE) + 1) == 1:
-            by_minute[first] += 1
-        else:
-            shares = np.diff(
-                np.clip((earliest // MINUTE + np.arange(minutes + 1)) * MINUTE, earliest, latest)
-            )
-            by_minute[(first + np.arange(minutes)) % len(by_minute)] += shares / shares.sum()
+    firsts = (seconds_of_week(spans[:, 0], timezone) // MINUTE).astype(np.int64)
+    is_exact = spans[:, 0] // MINUTE == spans[:, 1] // MINUTE
+    by_minute = np.bincount(firsts[is_exact], minlength=WEEK // MINUTE).astype(np.float64)
+    for first, (earliest, latest) in zip(firsts[~is_exact], spans[~is_exact].tolist(), strict=True):
+        edges = np.arange(earliest // MINUTE, latest // MINUTE + 2) * MINUTE
+        shares = np.diff(np.clip(edges, earliest, latest))
+        by_minute[(first + np.arange(len(shares))) % len(by_minute)] += shares / shares.sum()
     days = by_minute.reshape(7, -1)
     weekdays = WEEKEND_STARTS_S // DAY
     events = np.stack([days[:weekdays].sum(axis=0), days[weekdays:].sum(axis=0)])
@@ -73,13 +70,13 @@ def minute_weights(spans: Floats, timezone: str) -> np.typing.NDArray[np.float32
     curve = gaussian_filter1d(events, _SMOOTHING_MINUTES, mode="wrap") + 0.5 / 60
     curve *= events.sum() / curve.sum()
     seen, expected = (values.reshape(-1, 60).sum(axis=0) for values in (events, curve))
-    curve *= np.tile(_correction(seen, expected, expected), HOURS_A_DAY)
-    curve *= _correction(events, curve, curve)
+    curve *= np.tile(correction(seen, expected, expected), HOURS_A_DAY)
+    curve *= correction(events, curve, curve)
     weights: Floats = curve / curve.mean()
     return weights.astype(np.float32)
 
 
-def _correction(seen: Floats, expected: Floats, variance: Floats) -> Floats:
+def correction(seen: Floats, expected: Floats, variance: Floats) -> Floats:
     """Each group's ratio of seen to expected, shrunk to 1 by the share of it that is noise."""
     has_data = expected > 1e-9
     correction = np.ones_like(expected)

@@ -17,7 +17,7 @@ _PRIOR_STAYS = 20
 # A stay also reflects the listing's length and the rate of publishing, so it is only half believed.
 _TRUST_IN_STAYS = 0.5
 _TAU_BOUNDS_S = (DEFAULT_TAU_S / 3, DEFAULT_TAU_S * 3)
-_DWELL_FACTOR_BOUNDS = (0.5, 3.0)
+_LARGEST_DWELL_FACTOR = 3.0
 
 
 def quality_from_position(position: int) -> float:
@@ -28,27 +28,30 @@ def quality_from_position(position: int) -> float:
 def updated_quality(
     placed: Floats,
     age_s: Floats,
-    listed_s: Floats,
+    stay_s: Floats,
     in_links: Floats,
     *,
-    tau_s: Floats,
-    links_per_story: Floats,
+    tau_s: float,
+    links_per_story: float,
 ) -> Floats:
     """q from a page's places, raised or lowered by how it has done against a typical page.
 
-    Each factor is (prior + seen)/(prior + expected by this age), so both start at 1.
+    Each factor is (prior + this page's)/(prior + a typical page's), so both start at 1. A page
+    whose stay on listings exceeds its age is still there, and is expected to stay for another τ.
     """
-    expected_listed_s = tau_s * -np.expm1(-age_s / tau_s)
-    dwell = np.clip((tau_s + listed_s) / (tau_s + expected_listed_s), *_DWELL_FACTOR_BOUNDS)
+    expected_stay_s = np.where(stay_s > age_s, age_s + tau_s, stay_s)
+    dwell = np.minimum((tau_s + expected_stay_s) / (2 * tau_s), _LARGEST_DWELL_FACTOR)
     expected_links = links_per_story * -np.expm1(-age_s / (_LINK_TAU_RATIO * tau_s))
     return placed * dwell * (1 + in_links) / (1 + expected_links)
 
 
-def tau_from_stays(listed_s: float, unlistings: float) -> float:
-    """A site's τ for priority, from its stories' time on listings, shrunk towards 6 hours.
+def mean_stay_s(listed_s: float, unlistings: float) -> float:
+    """How long a story stays listed. Stays that have not ended add time, but no unlisting."""
+    return (listed_s + _PRIOR_STAYS * DEFAULT_TAU_S) / (unlistings + _PRIOR_STAYS)
 
-    Stays that have not ended count as censored: they add time, but no unlisting.
-    """
-    mean_stay_s = (listed_s + _PRIOR_STAYS * DEFAULT_TAU_S) / (unlistings + _PRIOR_STAYS)
-    tau_s = DEFAULT_TAU_S * math.pow(mean_stay_s / DEFAULT_TAU_S, _TRUST_IN_STAYS)
+
+def tau_from_stays(listed_s: float, unlistings: float) -> float:
+    """A site's τ for priority, from its stories' time on listings, shrunk towards 6 hours."""
+    ratio = mean_stay_s(listed_s, unlistings) / DEFAULT_TAU_S
+    tau_s = DEFAULT_TAU_S * math.pow(ratio, _TRUST_IN_STAYS)
     return min(max(tau_s, _TAU_BOUNDS_S[0]), _TAU_BOUNDS_S[1])

@@ -4,6 +4,7 @@ import re
 import warnings
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Literal
 
 from lxml.html import HtmlElement
 
@@ -29,11 +30,7 @@ _OPENING_LENGTH = 60
 _MOST_LINKS = 500
 _HEADINGS = "self::h2 or self::h3 or self::h4 or self::h5"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_PUBLISHED_TAGS = (
-    "//meta[@property='article:published_time' or @name='article:published_time']/@content",
-    "//*[@itemprop='datePublished']/@content | //*[@itemprop='datePublished']/@datetime",
-)
-_PUBLISHED_JSON = re.compile(r'"datePublished"\s*:\s*"([^"]{10,40})"')
+_ITEM_TIMES = "//*[@itemprop=$key]/@content | //*[@itemprop=$key]/@datetime"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,6 +43,8 @@ class Article:
     """What the page claims, in UTC; None if it gives no time with a zone."""
     links: tuple[str, ...] = ()
     """Where the links in the story's own paragraphs lead, in order, each once."""
+    modified_at: datetime | None = None
+    """When the page claims to have last changed, on the same terms as `published_at`."""
 
 
 def read_article(body: bytes, url: str, *, content_type: str | None = None) -> Article | None:
@@ -56,7 +55,7 @@ def read_article(body: bytes, url: str, *, content_type: str | None = None) -> A
     tree = trafilatura.load_html(decode(body, content_type))
     if tree is None:
         return None
-    published_at = _published_at(tree)
+    published_at, modified_at = _claimed_time(tree, "published"), _claimed_time(tree, "modified")
     title = " ".join(_CONTROLS.sub(" ", _title(tree)).split())
     _drop_teasers(tree)
     linking = _linking_paragraphs(tree, url)
@@ -68,7 +67,13 @@ def read_article(body: bytes, url: str, *, content_type: str | None = None) -> A
         return None
     packed = "".join(text.split())
     links = dict.fromkeys(link for opening, link in linking if opening in packed)
-    return Article(title=title, text=text, published_at=published_at, links=tuple(links))
+    return Article(
+        title=title,
+        text=text,
+        published_at=published_at,
+        links=tuple(links),
+        modified_at=modified_at,
+    )
 
 
 def _linking_paragraphs(tree: HtmlElement, url: str) -> list[tuple[str, str]]:
@@ -103,10 +108,12 @@ def _drop_teasers(tree: HtmlElement) -> None:
             card.drop_tree()
 
 
-def _published_at(tree: HtmlElement) -> datetime | None:
-    claims = [claim for path in _PUBLISHED_TAGS for claim in tree.xpath(path)]
+def _claimed_time(tree: HtmlElement, event: Literal["published", "modified"]) -> datetime | None:
+    tag, key = f"article:{event}_time", f"date{event.title()}"
+    claims = tree.xpath("//meta[@property=$tag or @name=$tag]/@content", tag=tag)
+    claims += tree.xpath(_ITEM_TIMES, key=key)
     for script in tree.xpath("//script[@type='application/ld+json']/text()"):
-        claims += _PUBLISHED_JSON.findall(script)
+        claims += re.findall(rf'"{key}"\s*:\s*"([^"]{{10,40}})"', script)
     for claim in claims:
         try:
             moment = datetime.fromisoformat(claim.strip())

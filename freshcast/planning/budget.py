@@ -16,6 +16,10 @@ class Budget:
     def window_s(self) -> int:
         return WINDOWS_S[self.unit]
 
+    @property
+    def per_s(self) -> float:
+        return self.limit / self.window_s
+
     def __str__(self) -> str:
         return f"{self.limit}/{self.unit}"
 
@@ -32,7 +36,7 @@ class Account:
         self.window_start = start_of(now, budget.window_s)
         self.spent = already_spent
         self.in_flight = 0
-        self._paced = self.share_of_window_after(now)
+        self._paced = budget.per_s * (self.window_end - now)
 
     @property
     def window_end(self) -> int:
@@ -47,16 +51,12 @@ class Account:
         """What polls and revisits may still use: a late start does not let them catch up."""
         return max(0.0, min(self._paced, self.left))
 
-    def share_of_window_after(self, now: float) -> float:
-        """The part of the limit that an even pace would spend from `now` to the window's end."""
-        return self.budget.limit * (self.window_end - now) / self.budget.window_s
-
     def advance(self, now: float) -> None:
         """Move on to the window that holds `now`. A clock set back never reopens an old one."""
         if now >= self.window_end:
             self.window_start = start_of(now, self.budget.window_s)
             self.spent = self.in_flight
-            self._paced = self.share_of_window_after(now)
+            self._paced = self.budget.per_s * (self.window_end - now)
 
     def charge(self, *, paced: bool) -> None:
         self.spent += 1

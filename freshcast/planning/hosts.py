@@ -1,12 +1,15 @@
 """Politeness: each host's queue of tasks, and when it may next be asked."""
 
 import heapq
-import itertools
 import math
 from collections import deque
 from dataclasses import dataclass
 
+import numpy as np
+
+from freshcast.arrays import Floats
 from freshcast.planning import backoff
+from freshcast.planning.queues import TaskQueue
 from freshcast.planning.tasks import Kind, Task
 from freshcast.records import HostRest
 
@@ -37,9 +40,10 @@ class Host:
         self._rest_until = 0.0
         self._failures = 0
         self._polled_last = False
-        self._order = itertools.count()
-        self._by_due: dict[Kind, list[tuple[float, int, float, Task]]] = {kind: [] for kind in Kind}
-        self._by_priority: list[tuple[float, int, Task]] = []
+        self._by_due = {kind: TaskQueue() for kind in Kind}
+        self._retry_priorities: dict[Task, float] = {}
+        self._by_priority = TaskQueue()
+        """Unread stories that are due, keyed by their priority's negative."""
 
     @property
     def rest(self) -> HostRest:
@@ -62,20 +66,38 @@ class Host:
             wait_s = max(wait_s, backoff.host_wait_s(self._failures))
         self._rest_until = now + wait_s
 
-    def turns_before(self, end: float, now: float) -> int:
+    def _turns_before(self, end: float, now: float) -> int:
         """About how many more requests the host can take, at the speed it has shown lately."""
         waited_s = 0.0 if self.busy_since is None else now - self.busy_since
         pause_s = backoff.host_wait_s(self._failures) if self._failures else 0.0
         turn_s = max(self._latency_s, waited_s) + max(self.delay_s, pause_s, _SHORTEST_TURN_S)
         return max(0, math.ceil((end - max(now + waited_s, self._free_at)) / turn_s))
 
-    def add(self, task: Task, due: float, priority: float = 0.0) -> None:
-        heapq.heappush(self._by_due[task.kind], (due, next(self._order), priority, task))
+    def negated_priorities(self, end: float, now: float) -> Floats:
+        """Of the best unread stories that the host could serve by `end`."""
+        keys, turns = self._by_priority.all_keys(), self._turns_before(end, now)
+        return keys if len(keys) <= turns else np.sort(keys)[:turns]
 
-    def clear(self) -> None:
-        """Forget every task that has not begun."""
-        self._by_due = {kind: [] for kind in Kind}
-        self._by_priority = []
+    @property
+    def has_unread(self) -> bool:
+        return self._by_priority.first_key < math.inf
+
+    def add(self, task: Task, due: float, priority: float = 0.0) -> None:
+        """Queue a task, or move it. One that is due at minus infinity may go at once."""
+        if task.kind is not Kind.FETCH:
+            self._by_due[task.kind].put(task, due)
+        elif due == -math.inf:
+            self.discard(task)
+            self._by_priority.put(task, -priority)
+        else:
+            self.discard(task)
+            self._by_due[Kind.FETCH].put(task, due)
+            self._retry_priorities[task] = priority
+
+    def discard(self, task: Task) -> None:
+        self._by_due[task.kind].discard(task)
+        self._by_priority.discard(task)
+        self._retry_priorities.pop(task, None)
 
     def ready_at(self, gates: Gates) -> float:
         """When `pop` may next give a task; infinity while nothing that is queued can go."""
@@ -97,8 +119,8 @@ class Host:
         if self.resumed:
             return self.resumed.popleft()
         while self._first_due(Kind.FETCH) <= now:
-            _, order, priority, task = heapq.heappop(self._by_due[Kind.FETCH])
-            heapq.heappush(self._by_priority, (-priority, order, task))
+            task = self._by_due[Kind.FETCH].pop()
+            self._by_priority.put(task, -self._retry_priorities.pop(task))
 
         poll_due = self._first_due(Kind.POLL)
         has_fetch = self._has_fetch(gates)
@@ -107,21 +129,18 @@ class Host:
         yields_turn = self._polled_last and (has_fetch or has_revisit)
         if poll_due <= now and not yields_turn:
             self._polled_last = True
-            return heapq.heappop(self._by_due[Kind.POLL])[-1]
+            return self._by_due[Kind.POLL].pop()
         if not (has_fetch or has_revisit):
             return None
         self._polled_last = False
-        if has_fetch:
-            return heapq.heappop(self._by_priority)[-1]
-        return heapq.heappop(self._by_due[Kind.REVISIT])[-1]
+        return (self._by_priority if has_fetch else self._by_due[Kind.REVISIT]).pop()
 
     def _first_due(self, kind: Kind) -> float:
-        queue = self._by_due[kind]
-        return queue[0][0] if queue else math.inf
+        return self._by_due[kind].first_key
 
     def _has_fetch(self, gates: Gates) -> bool:
-        best = self._by_priority
-        return gates.fetches and bool(best) and -best[0][0] >= gates.least_priority
+        best = -self._by_priority.first_key
+        return gates.fetches and best > -math.inf and best >= gates.least_priority
 
 
 class Hosts:
@@ -142,10 +161,13 @@ class Hosts:
         self._touched[name] = self._hosts[name]
         return self._hosts[name]
 
-    def clear(self) -> None:
-        for host in self._hosts.values():
-            host.clear()
-        self._heap, self._filed_at, self._touched = [], {}, dict(self._hosts)
+    def reachable_priorities(self, now: float, end: float) -> Floats:
+        """The priorities of the unread stories that their hosts could serve by `end`.
+
+        Budget kept for the rest would let one slow host hold up the stories of all others.
+        """
+        hosts = (host for host in self._hosts.values() if host.has_unread)
+        return -np.concatenate([np.empty(0), *(h.negated_priorities(end, now) for h in hosts)])
 
     def first_ready(self, gates: Gates) -> tuple[float, str] | None:
         """The earliest time at which a host may have a task, and that host's name."""
@@ -158,6 +180,8 @@ class Hosts:
                 if ready_at < math.inf:
                     heapq.heappush(self._heap, (ready_at, name))
         self._touched.clear()
+        if len(self._heap) > 4 * len(self._hosts):
+            self._heap = sorted((at, name) for name, at in self._filed_at.items() if at < math.inf)
         while self._heap and self._filed_at[self._heap[0][1]] != self._heap[0][0]:
             heapq.heappop(self._heap)
         return self._heap[0] if self._heap else None

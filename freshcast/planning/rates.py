@@ -1,18 +1,27 @@
 """What the planner believes about a site: how fast it changes, and how long its stories matter."""
 
+import math
 from collections.abc import Mapping
 
+import numpy as np
+
+from freshcast.arrays import Floats
 from freshcast.forecasting.counts import spread_over_hours
 from freshcast.forecasting.forecast import Forecast
-from freshcast.forecasting.hazard import edits_per_story
+from freshcast.forecasting.hazard import EditHazard
 from freshcast.forecasting.series import whole_hour_count
-from freshcast.mediamodel.attention import tau_from_stays
+from freshcast.forecasting.site_models import SiteModels
+from freshcast.forecasting.ticks import TICK_S
+from freshcast.mediamodel.attention import mean_stay_s, tau_from_stays
 from freshcast.planning.rules import Rules
+from freshcast.planning.surprise import rate_factor
 from freshcast.records import Tally
-from freshcast.timeunits import DAY, HOUR, WEEK, start_of
+from freshcast.timeunits import DAY, HOUR, MINUTE, WEEK, start_of
 
 RECENT_S = 2 * DAY
 """Hourly counts are held for this long, to bring a newly fitted forecast up to date."""
+TALLY_SPAN_S = 2 * WEEK
+"""How far back the totals that a planner starts from reach."""
 
 _INTERVALS_TO_KNOW = 8
 _LONGEST_TO_KNOW_S = 3 * HOUR
@@ -20,66 +29,98 @@ _LONGEST_TO_KNOW_S = 3 * HOUR
 _LEAST_SHARE_OF_MEAN = 0.05
 _LEAST_RATE = 1 / WEEK
 _PRIOR_STORIES = 20
+_SURGE_MEMORY_S = 40 * MINUTE
 
 
 class SiteRates:
-    """The nightly forecast if there is one, and until then the mean of what has been seen."""
+    """The nightly models if there are any, and until then the mean of what has been seen."""
 
     def __init__(
-        self, rules: Rules, listing_count: int, tally: Tally, recent: Mapping[int, Tally]
+        self,
+        rules: Rules,
+        listing_count: int,
+        tally: Tally,
+        recent: Mapping[int, Tally],
+        weight: float = 1.0,
     ) -> None:
         self.listing_count = listing_count
         self.tally = tally
+        self.weight = weight
         self._rules = rules
         self._recent = dict(recent)
         self._counted_until = max(recent, default=0)
         self._forecast: Forecast | None = None
+        self._hazard: EditHazard | None = None
         self._least_per_hour = 0.0
+        self._hours_by_minute: dict[int, Floats] = {}
         self._time_to_know_s = min(
             _INTERVALS_TO_KNOW * rules.bounded_interval_s, _LONGEST_TO_KNOW_S
         )
+        self._lately_seen = self._lately_expected = self._surge = self._surge_at = 0.0
 
     @property
     def is_known(self) -> bool:
         return self._forecast is not None or self.tally.observed_s >= self._time_to_know_s
 
     @property
-    def edits_per_story(self) -> float:
-        return edits_per_story(self.tally)
+    def has_minute_profile(self) -> bool:
+        return self._forecast is not None and self._forecast.minute_weights is not None
+
+    @property
+    def hazard(self) -> EditHazard:
+        return self._hazard or EditHazard.assumed(self.tally, self._rules.time_scale_s)
 
     @property
     def links_per_story(self) -> float:
         return self.tally.in_links / (self.tally.new_pages + _PRIOR_STORIES)
 
     @property
-    def tau_s(self) -> float:
-        if self._rules.fixed_tau_s:
-            return self._rules.fixed_tau_s
-        return tau_from_stays(self.tally.listed_s, self.tally.unlistings)
+    def stay_s(self) -> float:
+        return mean_stay_s(self.tally.listed_s, self.tally.unlistings)
 
-    def adopt(self, forecast: Forecast) -> None:
-        self._forecast = forecast
-        self._least_per_hour = _LEAST_SHARE_OF_MEAN * float(forecast.weekly.mean())
+    @property
+    def tau_s(self) -> float:
+        return self._rules.fixed_tau_s or tau_from_stays(self.tally.listed_s, self.tally.unlistings)
+
+    def adopt(self, models: SiteModels) -> None:
+        self._forecast, self._hazard = models.forecast, models.hazard
+        self._least_per_hour = _LEAST_SHARE_OF_MEAN * float(models.forecast.weekly.mean())
         self._catch_up()
 
-    def count(self, tally: Tally, since: float, until: float) -> None:
-        """Add what a poll saw. Each hour that is now over moves the forecast's ARMA state on."""
+    def count(self, tally: Tally, since: float, until: float) -> dict[int, Tally]:
+        """Add what a poll saw, and return it by the hour.
+
+        Each hour that is now over moves the forecast's ARMA state on.
+        """
         self.tally += tally
-        for hour, part in spread_over_hours(tally, since, until).items():
+        self._watch_for_surge(tally.new_pages, since, until)
+        by_hour = spread_over_hours(tally, since, until)
+        for hour, part in by_hour.items():
             self._recent[hour] = self._recent.get(hour, Tally()) + part
         if start_of(until, HOUR) > self._counted_until:
             self._counted_until = start_of(until, HOUR)
             self._catch_up()
             self._recent = {h: part for h, part in self._recent.items() if h > until - RECENT_S}
+        return by_hour
 
     def expected_pages_per_s(self, moment: float) -> float:
         """The whole site's rate, as far as there is evidence for it: what to keep budget for."""
         if self._forecast is not None:
-            return self._forecast.expected_in_hour(moment) / HOUR
+            return self._forecast.expected_in_hour(moment) / HOUR * self._surge_factor(moment)
         return self.tally.new_pages / self.tally.observed_s if self.is_known else 0.0
 
     def polling_rate_per_s(self, moment: float) -> float:
         """New pages on each listing of a site whose rate is known. Never zero."""
+        return self._usual_rate_per_s(moment) * self._surge_factor(moment)
+
+    def polling_pages_by_minute(self, first_tick: float, minutes: int) -> Floats:
+        """The new pages that each of the ticks from `first_tick` would be the first to show."""
+        pages = self._usual_pages_by_minute(first_tick, minutes)
+        ahead_s = np.maximum(0, first_tick - self._surge_at + MINUTE * np.arange(minutes))
+        surges: Floats = self._surge * np.exp(-ahead_s / _SURGE_MEMORY_S)
+        return pages * (1 + surges)
+
+    def _usual_rate_per_s(self, moment: float) -> float:
         if self._forecast is not None:
             rate = max(self._forecast.expected_in_hour(moment), self._least_per_hour) / HOUR
         else:
@@ -87,7 +128,35 @@ class SiteRates:
             rate = (self.tally.new_pages + 0.5) / self.tally.observed_s
         return max(rate, _LEAST_RATE) / self.listing_count
 
+    def _usual_pages_by_minute(self, first_tick: float, minutes: int) -> Floats:
+        skipped = int(first_tick % HOUR // MINUTE)
+        hours = range(start_of(first_tick, HOUR), int(first_tick + minutes * MINUTE) + 1, HOUR)
+        return np.concatenate([self._usual_hour(hour) for hour in hours])[skipped:][:minutes]
+
+    def _usual_hour(self, hour: int) -> Floats:
+        if hour not in self._hours_by_minute:
+            assert self._forecast is not None
+            pages = self._forecast.minute_shape(hour) * (self._usual_rate_per_s(hour) * MINUTE)
+            self._hours_by_minute[hour] = pages
+        return self._hours_by_minute[hour]
+
+    def _surge_factor(self, moment: float) -> float:
+        return 1 + self._surge * math.exp(min(0, self._surge_at - moment) / _SURGE_MEMORY_S)
+
+    def _watch_for_surge(self, new_pages: float, since: float, until: float) -> None:
+        """ARMA learns of a busy spell when the hour ends. Breaking news cannot wait for that."""
+        if self._forecast is None:
+            return
+        last_tick, tick = (start_of(moment - TICK_S, MINUTE) + TICK_S for moment in (since, until))
+        expected = self._usual_pages_by_minute(last_tick + MINUTE, (tick - last_tick) // MINUTE)
+        kept = math.exp(min(0, self._surge_at - until) / _SURGE_MEMORY_S)
+        self._lately_seen = kept * self._lately_seen + new_pages
+        self._lately_expected = kept * self._lately_expected + float(expected.sum())
+        self._surge = rate_factor(self._lately_seen, self._lately_expected) - 1
+        self._surge_at = until
+
     def _catch_up(self) -> None:
+        self._hours_by_minute.clear()
         if self._forecast is None or self._forecast.origin >= self._counted_until:
             return
         if self._forecast.origin < self._counted_until - WEEK:  # what it knew has long decayed

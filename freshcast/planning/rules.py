@@ -13,7 +13,7 @@ _LIFETIMES_FOLLOWED = 8
 
 class Policy(StrEnum):
     FORECAST = "forecast"
-    """Polls and revisits follow the square root of the change that is predicted."""
+    """Polls, first fetches and revisits go where change is predicted, at one price."""
     SNAPSHOT = "snapshot"
     """The paper's crawl: each listing and every page on it, every interval."""
     UNIFORM = "uniform"
@@ -45,6 +45,20 @@ class Rules:
     def follow_unlisted_s(self) -> float:
         """How long after its last change a story that no listing shows is still revisited."""
         return _LIFETIMES_FOLLOWED * self.time_scale_s
+
+    @property
+    def slice_s(self) -> float:
+        """The step in which the future is foreseen, and how often each site is reviewed."""
+        return min(HOUR, max(self.budget.window_s / 24, self.time_scale_s / 6))
+
+    @property
+    def longest_plan_s(self) -> float:
+        """The longest that a price stands."""
+        return min(max(self.budget.window_s, self.slice_s) / 12, 15 * MINUTE, self.budget.window_s)
+
+    @property
+    def polls_by_rate(self) -> bool:
+        return self.policy is Policy.FORECAST
 
     @property
     def revisits_by_hazard(self) -> bool:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
+
+from freshcast.records import Story
 
 
 class Kind(StrEnum):
@@ -11,13 +14,16 @@ class Kind(StrEnum):
     REVISIT = "revisit"
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
+class Task(NamedTuple):
     """One look at one page. Redirects and robots.txt can make it take several requests."""
 
     kind: Kind
     url: str
     site: str
+
+    @classmethod
+    def to_read(cls, story: Story) -> "Task":
+        return cls(Kind.FETCH if story.changed_at is None else Kind.REVISIT, story.url, story.site)
 
 
 @dataclass(frozen=True, slots=True)

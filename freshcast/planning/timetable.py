@@ -1,60 +1,60 @@
 """When each live page is next due, under an allocation."""
 
 import math
+import zlib
 from collections.abc import Sequence
 
-import numpy as np
-
-from freshcast.planning.allocation import Allocation, is_polled_by_rate
-from freshcast.planning.frontier import Frontier
+from freshcast.planning.allocation import Allocation
+from freshcast.planning.appraisal import Appraiser
+from freshcast.planning.placement import next_poll_at
+from freshcast.planning.rates import SiteRates
 from freshcast.planning.rules import Rules
-from freshcast.planning.urgency import poll_gap_s
 from freshcast.records import Listing, Story
+from freshcast.timeunits import MINUTE
+
+# One story in this many gets a last look even if no edit is expected. Without that, a hazard that
+# is thought to be low could never be found to be higher.
+_STORIES_PER_LAST_LOOK = 10
+_LAST_LOOK_AT = 0.9
 
 
 class Timetable:
-    def __init__(self, rules: Rules, frontier: Frontier, allocation: Allocation) -> None:
+    def __init__(self, rules: Rules, allocation: Allocation) -> None:
         self._rules = rules
-        self._frontier = frontier
         self.allocation = allocation
 
-    def gap_after_poll_s(self, listing: Listing, polled_at: float) -> float:
-        allocation = self.allocation
-        if not is_polled_by_rate(self._rules, self._frontier, listing.site):
-            return allocation.fixed_interval_s
-        rates = self._frontier.rates[listing.site]
-        gap_s = poll_gap_s(rates, allocation.poll_pace, polled_at, allocation.longest_interval_s)
-        return max(gap_s, self._rules.min_interval_s)
+    def poll_after(self, rates: SiteRates, polled_at: float, now: float) -> float:
+        """When to follow the poll of `polled_at`. A time long past is not chosen."""
+        rules, allocation = self._rules, self.allocation
+        if not (rules.polls_by_rate and rates.is_known):
+            return polled_at + allocation.fixed_interval_s
+        earliest = max(polled_at + rules.min_interval_s, now - MINUTE)
+        latest = polled_at + allocation.longest_interval_s
+        return next_poll_at(rates, allocation.poll_price, polled_at, earliest, latest)
 
-    def poll_due(self, listing: Listing) -> float:
+    def poll_due(self, listing: Listing, rates: SiteRates, now: float) -> float:
         if listing.polled_at is None:
             return listing.retry_at
-        usual = listing.polled_at + self.gap_after_poll_s(listing, listing.polled_at)
-        return max(usual, listing.retry_at)
+        return max(self.poll_after(rates, listing.polled_at, now), listing.retry_at)
 
-    def polls_before(self, listing: Listing, now: float, end: float) -> float:
-        """About how many polls of `listing` fall between `now` and `end`, erring high."""
-        moment = max(now, self.poll_due(listing))
-        count = 0.0
-        while moment < end:
-            gap_s = self.gap_after_poll_s(listing, moment)
-            polls = math.ceil(min(end - moment, max(gap_s, (end - now) / 12)) / gap_s)
-            count += polls
-            moment += polls * gap_s
-        return count
-
-    def revisits_due(self, stories: Sequence[Story], now: float) -> list[float]:
-        """For stories that have been read; infinity where the policy has no revisit planned."""
-        rules = self._rules
-        if not stories or not rules.revisits_by_hazard:
+    def revisits_due(
+        self, stories: Sequence[Story], appraiser: Appraiser, now: float
+    ) -> list[float]:
+        """For stories of one site that have been read; infinity where no revisit is planned."""
+        if not stories or not self._rules.revisits_by_hazard:
             return [math.inf] * len(stories)
-        visited_at = np.array([story.visited_at or 0.0 for story in stories])
-        prospects = self._frontier.edit_prospects(stories, now)
-        gap_s = prospects.gap_s(self.allocation.revisit_pace, visited_at)
-        due = visited_at + np.maximum(gap_s, rules.min_interval_s)
-        return [max(at, story.retry_at) for at, story in zip(due.tolist(), stories, strict=True)]
+        due = appraiser.prospects(stories, now).due(self.allocation.revisit_price).tolist()
+        return [
+            self.no_sooner_than(story, min(at, self._last_look_at(story)))
+            for at, story in zip(due, stories, strict=True)
+        ]
 
-    def snapshot_due(self, story: Story, listed_at: float) -> float:
-        """When to revisit a story for the snapshot that began at `listed_at`."""
+    def no_sooner_than(self, story: Story, wanted_at: float) -> float:
+        """The first time from `wanted_at` at which the story may be revisited."""
         earliest = (story.visited_at or 0.0) + self._rules.min_interval_s
-        return max(listed_at, earliest, story.retry_at)
+        return max(wanted_at, earliest, story.retry_at)
+
+    def _last_look_at(self, story: Story) -> float:
+        at = (story.changed_at or 0.0) + _LAST_LOOK_AT * self._rules.follow_unlisted_s
+        is_sampled = zlib.crc32(story.url.encode(errors="replace")) % _STORIES_PER_LAST_LOOK == 0
+        return at if is_sampled and (story.visited_at or 0.0) < at else math.inf

@@ -11,8 +11,9 @@ import numpy as np
 from freshcast.practice.desk import EDITED_SHARE, RHYTHMS, Rhythm
 from freshcast.practice.server import serve
 from freshcast.records import Site, Tally
-from freshcast.store import history, pages
+from freshcast.store import history
 from freshcast.store.database import Database
+from freshcast.store.sites import register
 from freshcast.timeunits import HOUR, WEEK, start_of
 
 SETTINGS = {
@@ -38,7 +39,7 @@ def open_newsroom(now: float) -> Iterator[Newsroom]:
         sites = [Site(rhythm.name, (stack.enter_context(serve(rhythm)),)) for rhythm in RHYTHMS]
         path = Path(folder, "practice.db")
         with Database(str(path), for_crawl=True) as database, database.writing() as connection:
-            pages.register_sites(connection, sites)
+            register(connection, sites)
             for rhythm in RHYTHMS:
                 history.add_counts(connection, rhythm.name, _past_counts(rhythm, now))
         yield Newsroom(sites, path)

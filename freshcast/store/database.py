@@ -22,8 +22,8 @@ _CHOOSE_ANOTHER = "Nothing was changed. Name another file in FRESHCAST_DATABASE 
 class Database:
     """One SQLite file. Only one crawl may have it open; other commands may join at any time."""
 
-    def __init__(self, location: str, *, for_crawl: bool = False) -> None:
-        """Open `location`, a path or a `sqlite:///` URL. Only a crawl creates a missing file."""
+    def __init__(self, location: str, *, for_crawl: bool = False, create: bool = False) -> None:
+        """Open `location`, a path or a `sqlite:///` URL. A crawl always creates a missing file."""
         self.path = _sqlite_path(location)
         self._resources = ExitStack()
         self._engine = create_engine(
@@ -32,7 +32,7 @@ class Database:
         )
         event.listen(self._engine, "connect", _configure)
         try:
-            self._open(for_crawl)
+            self._open(for_crawl, create or for_crawl)
         except BaseException:
             self.close()
             raise
@@ -65,12 +65,12 @@ class Database:
         except DBAPIError as error:
             raise self._explained(error) from error
 
-    def _open(self, for_crawl: bool) -> None:
+    def _open(self, for_crawl: bool, create: bool) -> None:
         try:
-            self._check_path(for_crawl)
+            self._check_path(create)
             migrations = Config()
             migrations.set_main_option("script_location", "freshcast.store:migrations")
-            is_current = self._is_current(ScriptDirectory.from_config(migrations), for_crawl)
+            is_current = self._is_current(ScriptDirectory.from_config(migrations), create)
             if for_crawl:
                 self._resources.enter_context(self._lock())
             if not is_current:
@@ -84,21 +84,21 @@ class Database:
                 "Check the folder's permissions and free disk space."
             ) from error
 
-    def _check_path(self, for_crawl: bool) -> None:
+    def _check_path(self, create: bool) -> None:
         if self.path.is_dir():
             raise StoreError(f"{self.path} is a folder, not a database. {_CHOOSE_ANOTHER}")
-        if not for_crawl and not self.path.exists():
+        if not create and not self.path.exists():
             raise StoreError(
                 f"There is no database at {self.path}. "
                 "Run a crawl first, or name its file with --database."
             )
         self.path.parent.mkdir(parents=True, exist_ok=True)
 
-    def _is_current(self, scripts: ScriptDirectory, for_crawl: bool) -> bool:
+    def _is_current(self, scripts: ScriptDirectory, create: bool) -> bool:
         """Whether the schema is today's. A file that is not ours is refused before any write."""
         with self.reading() as connection:
             tables = inspect(connection).get_table_names()
-            if not tables and for_crawl:
+            if not tables and create:
                 return False
             if not {"alembic_version", "placements"} <= set(tables):
                 raise StoreError(f"{self.path} is not a Freshcast database. {_CHOOSE_ANOTHER}")

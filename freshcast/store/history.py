@@ -1,15 +1,17 @@
-"""Hourly counts, and the forecasts fitted to them."""
+"""Hourly counts, and the models fitted to them."""
 
 import json
 from collections.abc import Mapping
+from functools import partial
 
 from sqlalchemy import Connection, func, insert, select
 
 from freshcast.forecasting.forecast import Forecast
+from freshcast.forecasting.hazard import EditHazard
+from freshcast.forecasting.site_models import SiteModels
 from freshcast.records import Tally
-from freshcast.store import publication
 from freshcast.store.rows import from_row, site_id, to_row, upsert
-from freshcast.store.schema import forecasts, hourly_counts, refits, sites, stories, versions
+from freshcast.store.schema import forecasts, hourly_counts, refits, sites
 
 
 def add_counts(connection: Connection, site: str, by_hour: Mapping[int, Tally]) -> None:
@@ -18,12 +20,11 @@ def add_counts(connection: Connection, site: str, by_hour: Mapping[int, Tally]) 
     upsert(connection, hourly_counts, rows, adding=True)
 
 
-def recent_counts(connection: Connection, site: str, span_s: float) -> dict[int, Tally]:
-    """A site's counts for the `span_s` up to its latest, however long ago that was."""
-    of_site = hourly_counts.c.site_id == site_id(site)
-    latest = connection.scalar(select(func.max(hourly_counts.c.hour)).where(of_site)) or 0
-    query = select(hourly_counts).where(of_site, hourly_counts.c.hour > latest - span_s)
-    return {row["hour"]: from_row(Tally, row) for row in connection.execute(query).mappings()}
+def latest_counts(connection: Connection, site: str, hours: int | None) -> dict[int, Tally]:
+    """A site's latest counts, however long ago they were; all of them if `hours` is None."""
+    query = select(hourly_counts).where(hourly_counts.c.site_id == site_id(site))
+    rows = connection.execute(query.order_by(hourly_counts.c.hour.desc()).limit(hours)).mappings()
+    return {row["hour"]: from_row(Tally, row) for row in rows}
 
 
 def totals_since(connection: Connection, since: float) -> dict[str, Tally]:
@@ -41,38 +42,31 @@ def hours_since(connection: Connection, since: float) -> dict[str, dict[int, Tal
     return hours
 
 
-def publication_spans(connection: Connection, site: str, since: float) -> list[tuple[float, float]]:
-    """The earliest and latest time at which each of a site's stories can have appeared."""
-    query = (
-        select(publication.EARLIEST, publication.LATEST)
-        .select_from(stories.outerjoin(versions, publication.IS_FIRST_VERSION))
-        .where(stories.c.site_id == site_id(site), stories.c.first_seen_at >= since)
-        .where(stories.c.unseen_at.is_not(None))
-    )
-    return [(earliest, latest) for earliest, latest in connection.execute(query)]
-
-
 def has_counts(connection: Connection) -> bool:
     return connection.execute(select(hourly_counts).limit(1)).first() is not None
 
 
-def site_names(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(sites.c.name).order_by(sites.c.name)))
-
-
-def save_forecast(connection: Connection, site: str, forecast: Forecast, now: float) -> None:
-    """Replace a site's forecast. Raises ValueError if a number is not finite."""
+def save_models(connection: Connection, site: str, models: SiteModels, now: float) -> None:
+    """Replace a site's models. Raises ValueError if a number is not finite."""
+    encode = partial(json.dumps, allow_nan=False, separators=(",", ":"))
     row = {
         "site_id": connection.scalar(select(site_id(site))),
         "fitted_at": now,
-        "model_json": json.dumps(forecast.to_plain(), allow_nan=False, separators=(",", ":")),
+        "model_json": encode(models.forecast.to_plain()),
+        "hazard_json": models.hazard and encode(models.hazard.to_plain()),
     }
     upsert(connection, forecasts, [row])
 
 
-def load_forecasts(connection: Connection) -> dict[str, Forecast]:
-    rows = connection.execute(select(sites.c.name, forecasts.c.model_json).join(forecasts))
-    return {site: Forecast.from_plain(json.loads(model_json)) for site, model_json in rows}
+def load_models(connection: Connection) -> dict[str, SiteModels]:
+    query = select(sites.c.name, forecasts.c.model_json, forecasts.c.hazard_json).join(forecasts)
+    return {
+        site: SiteModels(
+            Forecast.from_plain(json.loads(forecast)),
+            hazard and EditHazard.from_plain(json.loads(hazard)),
+        )
+        for site, forecast, hazard in connection.execute(query)
+    }
 
 
 def record_refit(connection: Connection, now: float) -> None:

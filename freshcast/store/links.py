@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from freshcast.mediamodel import LinkGraph
-from freshcast.store import publication
-from freshcast.store.schema import sites, stories, story_links, versions
+from freshcast.store.schema import sites, stories, story_links
 
 
 def record_story_links(
@@ -36,9 +35,9 @@ def link_graph(connection: Connection) -> LinkGraph:
 
     A story is born at the time that it claims if the polls allow it, or else when first seen.
     """
-    query = select(stories.c.id, stories.c.url, sites.c.name, publication.LATEST).select_from(
-        stories.join(sites).join(versions, publication.IS_FIRST_VERSION)
-    )
+    birth = func.coalesce(stories.c.published_at, stories.c.first_seen_at)
+    query = select(stories.c.id, stories.c.url, sites.c.name, birth).join(sites)
+    query = query.where(stories.c.changed_at.is_not(None))
     numbers: dict[int, int] = {}
     hosts: dict[str, int] = {}
     urls, host, born = [], [], []

@@ -4,29 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 
 from sqlalchemy import Connection, RowMapping, Table, bindparam, insert, or_, select, update
 
-from freshcast.records import FetchHints, Listing, Site, Story
-from freshcast.store.rows import from_row, site_id, to_row
+from freshcast.records import FetchHints, Listing, Story
+from freshcast.store.rows import from_row, to_row
 from freshcast.store.schema import listings, placements, sites, stories
 
 _URLS_PER_QUERY = 500
 _STORIES = select(stories, sites.c.name.label("site")).join(sites)
 _IS_CURRENT = placements.c.unlisted_at.is_(None)
-
-
-def register_sites(
-    connection: Connection, wanted: Sequence[Site]
-) -> list[tuple[Listing, FetchHints]]:
-    """Add the sites and listings that are new, and return all of the wanted listings."""
-    known_sites = set(connection.scalars(select(sites.c.name)))
-    known_listings = set(connection.scalars(select(listings.c.url)))
-    for site in wanted:
-        if site.name not in known_sites:
-            connection.execute(insert(sites).values(name=site.name))
-        for url in set(site.listings) - known_listings:
-            connection.execute(insert(listings).values(url=url, site_id=site_id(site.name)))
-    rows = connection.execute(select(listings, sites.c.name.label("site")).join(sites)).mappings()
-    by_url = {row["url"]: (from_row(Listing, row), from_row(FetchHints, row)) for row in rows}
-    return [by_url[url] for site in wanted for url in site.listings]
 
 
 def current_links(connection: Connection) -> dict[str, dict[str, int]]:

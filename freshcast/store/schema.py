@@ -42,6 +42,7 @@ sites = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
+    Column("timezone", Text, nullable=False, server_default="UTC"),
 )
 
 listings = Table(
@@ -63,6 +64,7 @@ stories = Table(
     Column("position", Integer, nullable=False),
     Column("first_seen_at", Double, nullable=False),
     Column("unseen_at", Double),
+    Column("published_at", Double),
     Column("placed_quality", Double, nullable=False, default=0),
     Column("listed_s", Double, nullable=False, default=0),
     Column("listed_since", Double),
@@ -70,6 +72,8 @@ stories = Table(
     Column("visited_at", Double),
     Column("checked_at", Double),
     Column("changed_at", Double),
+    Column("edits", Integer, nullable=False, server_default="0"),
+    Column("edited_at", Double),
     Column("is_abandoned", Boolean, nullable=False, default=False),
     *_fetch_columns(),
     Index("ix_stories_by_site", "site_id", "first_seen_at"),
@@ -110,6 +114,8 @@ versions = Table(
     Column("similarity", Double),
     Column("published_at", Double),
     Column("fetched_at", Double, nullable=False),
+    Column("modified_at", Double),
+    Column("unchanged_at", Double),
     UniqueConstraint("story_id", "number"),
     sqlite_autoincrement=True,
 )
@@ -127,12 +133,26 @@ hourly_counts = Table(
     Column("in_links", Double, nullable=False),
 )
 
+# The pages of imported traces. They have no address or text, and only the refit reads them.
+imported_pages = Table(
+    "imported_pages",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("site_id", ForeignKey("sites.id"), nullable=False),
+    Column("published_at", Double, nullable=False),
+    Column("watched_until", Double, nullable=False),
+    Column("unlisted_at", Double),
+    Column("updates_json", Text, nullable=False),
+    Index("ix_imported_pages_by_site", "site_id", "published_at"),
+)
+
 forecasts = Table(
     "forecasts",
     metadata,
     Column("site_id", ForeignKey("sites.id"), primary_key=True),
     Column("fitted_at", Double, nullable=False),
     Column("model_json", Text, nullable=False),
+    Column("hazard_json", Text),
 )
 
 refits = Table(

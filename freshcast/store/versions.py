@@ -58,4 +58,6 @@ def _version(row: RowMapping) -> Version:
         similarity=row["similarity"],
         published_at=row["published_at"],
         fetched_at=row["fetched_at"],
+        modified_at=row["modified_at"],
+        unchanged_at=row["unchanged_at"],
     )

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 from freshcast.records import Site, Tally
-from freshcast.store import history, pages
+from freshcast.store import history
 from freshcast.store.database import Database
+from freshcast.store.sites import register
 
 
 def add_history(lab, site, new_pages_an_hour):
@@ -15,7 +16,7 @@ def add_history(lab, site, new_pages_an_hour):
     hours = range(this_hour - 5 * 86400, this_hour, 3600)
     counts = {hour: Tally(new_pages=new_pages_an_hour(hour), observed_s=3600) for hour in hours}
     with Database(str(lab.database), for_crawl=True) as database, database.writing() as connection:
-        pages.register_sites(connection, [Site(site.name, (site.url,))])
+        register(connection, [Site(site.name, (site.url,))])
         history.add_counts(connection, site.name, counts)
 
 
@@ -52,8 +53,8 @@ def test_many_sites_are_refitted_over_the_cores_and_their_history_can_be_backtes
         add_history(lab, site, lambda hour, rate=rate: rate)
     assert "Refit done for 8 of 8 sites" in lab.run("refit").stdout
     with Database(str(lab.database)) as database, database.reading() as connection:
-        forecasts = history.load_forecasts(connection)
-    rates = [forecasts[site.name].expected_in_hour(lab.now()) for site in sites]
+        models = history.load_models(connection)
+    rates = [models[site.name].forecast.expected_in_hour(lab.now()) for site in sites]
     assert rates == pytest.approx(range(1, 9), rel=0.02)
 
     result = lab.run("forecast", "--database", "freshcast.db", "--source", sites[0].name)

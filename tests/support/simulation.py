@@ -4,8 +4,9 @@ import heapq
 import itertools
 from dataclasses import dataclass, field
 
+from freshcast.forecasting.site_models import SiteModels
 from freshcast.planning.budget import Budget
-from freshcast.planning.frontier import Memory
+from freshcast.planning.memory import Memory
 from freshcast.planning.planner import Planner
 from freshcast.planning.rules import Rules
 from freshcast.planning.tasks import Kind
@@ -49,12 +50,13 @@ def every(gap_s, start=MIDNIGHT, end=MIDNIGHT + DAY):
 
 
 class Simulation:
-    def __init__(self, world, budget, start=MIDNIGHT, memory=None, **rules):
+    def __init__(self, world, budget, start=MIDNIGHT, memory=None, forecasts=None, **rules):
         limit, unit = budget.split("/")
         listings = [Listing(url=f"http://{host}/", site=host) for host in world.published]
+        models = {site: SiteModels(forecast) for site, forecast in (forecasts or {}).items()}
         self.planner = Planner(
             Rules(budget=Budget(int(limit), unit), **rules),
-            Memory(listings=listings, **memory or {}),
+            Memory(listings=listings, **{"models": models} | (memory or {})),
             start,
         )
         self.world, self.now, self.log = world, start, []

@@ -5,9 +5,12 @@ import pytest
 
 from freshcast.forecasting.arma import Arma
 from freshcast.forecasting.forecast import Forecast
+from freshcast.forecasting.site_models import SiteModels
 from freshcast.mediamodel.attention import tau_from_stays
+from freshcast.planning.appraisal import Appraiser
 from freshcast.planning.budget import Budget
-from freshcast.planning.frontier import Frontier, Memory
+from freshcast.planning.frontier import Frontier
+from freshcast.planning.memory import Memory
 from freshcast.planning.rates import SiteRates
 from freshcast.planning.rules import Rules
 from freshcast.planning.tasks import Kind
@@ -35,7 +38,9 @@ def test_quality_adds_up_over_listings_and_follows_the_time_on_them():
     stays, dropped, twice = story("stays", 4), story("dropped", 4), story("twice", 4)
 
     def qualities(now):
-        return frontier.qualities(list(frontier.stories.values()), now)[0].tolist()
+        appraiser = Appraiser(frontier.rates["a.test"], [], RULES.time_scale_s)
+        typical = 0.5
+        return (typical * appraiser.worth(frontier.stories_of("a.test"), now)).tolist()
 
     frontier.relist("top", [stays, dropped, twice], MIDNIGHT)
     frontier.relist("sport", [twice], MIDNIGHT + 1)
@@ -82,16 +87,16 @@ def test_each_sites_tau_is_learned_from_its_front_page_unless_it_is_set(fixed_ta
 
 def test_a_busy_spell_raises_the_polling_rate_between_refits():
     world = World({"busy.test": every(90, end=MIDNIGHT + 6 * HOUR), "usual.test": every(1800)}, 30)
-    memory = {"forecasts": dict.fromkeys(world.published, PERSISTENT)}
-    crawl = Simulation(world, "1500/day", memory=memory, revisits=False).run_until(
+    forecasts = dict.fromkeys(world.published, PERSISTENT)
+    crawl = Simulation(world, "1500/day", forecasts=forecasts, revisits=False).run_until(
         MIDNIGHT + 6 * HOUR
     )
     busy, usual = (
         np.histogram(crawl.times(Kind.POLL, host), MIDNIGHT + HOUR * np.array([0, 1, 6]))[0]
         for host in world.published
     )
-    assert busy[0] == usual[0]
-    assert busy[1] / usual[1] == pytest.approx(((2 + 0.8 * 38) / 2) ** 0.5, rel=0.15)
+    assert busy[0] > 1.5 * usual[0], "within the first hour, before ARMA has heard of it"
+    assert busy[1] / usual[1] == pytest.approx((40 / 2) ** 0.5, rel=0.2)
 
 
 def test_a_restart_brings_the_stored_forecast_up_to_date_and_skips_unwatched_hours():
@@ -100,5 +105,5 @@ def test_a_restart_brings_the_stored_forecast_up_to_date_and_skips_unwatched_hou
         MIDNIGHT + 2 * HOUR: Tally(observed_s=60),
     }
     rates = SiteRates(RULES, 1, Tally(), recent)
-    rates.adopt(PERSISTENT)
+    rates.adopt(SiteModels(PERSISTENT))
     assert rates.expected_pages_per_s(MIDNIGHT + 2 * HOUR) * HOUR == pytest.approx(2 + 10 * 0.8**2)

@@ -101,19 +101,21 @@ def test_a_new_site_is_polled_at_the_interval_until_its_rate_is_known_within_hou
 
 def test_polls_follow_the_square_root_of_the_forecast_through_the_day():
     by_hour = np.where(np.arange(168) % 24 >= 12, 16.0, 1.0)
-    memory = {"forecasts": {"a.test": Forecast(method="given", weekly=by_hour)}}
+    forecasts = {"a.test": Forecast(method="given", weekly=by_hour)}
     world = World({"a.test": every(HOUR, end=MIDNIGHT + DAY / 2) + every(225, MIDNIGHT + DAY / 2)})
     polls = (
-        Simulation(world, "700/day", memory=memory, revisits=False).run_until(END).times(Kind.POLL)
+        Simulation(world, "700/day", forecasts=forecasts, revisits=False)
+        .run_until(END)
+        .times(Kind.POLL)
     )
     morning = sum(at < MIDNIGHT + DAY / 2 for at in polls)
     assert (len(polls) - morning) / morning == pytest.approx(4, rel=0.1)
 
 
 def test_a_site_forecast_to_be_dead_is_still_polled_at_the_longest_interval():
-    memory = {"forecasts": {"busy.test": steady(50), "dead.test": steady(0)}}
+    forecasts = {"busy.test": steady(50), "dead.test": steady(0)}
     world = World({"busy.test": every(72), "dead.test": []}, listing_length=30)
-    crawl = Simulation(world, "100/day", memory=memory).run_until(END + DAY)
+    crawl = Simulation(world, "100/day", forecasts=forecasts).run_until(END + DAY)
     assert max(gaps([*crawl.times(Kind.POLL, "dead.test"), END + DAY])) <= 6 * HOUR
 
 
@@ -155,17 +157,17 @@ def test_a_slow_hosts_backlog_does_not_hold_the_budget_back_from_other_hosts():
 
 def test_a_late_start_may_spend_everything_on_its_backlog_but_polls_at_a_full_windows_pace():
     start = END - DAY / 10
-    memory = {"forecasts": {"a.test": steady(0.1)}}
+    forecasts = {"a.test": steady(0.1)}
     world = World({"a.test": [MIDNIGHT] * 600})
-    crawl = Simulation(world, "1000/day", start, memory=memory).run_until(END)
+    crawl = Simulation(world, "1000/day", start, forecasts=forecasts).run_until(END)
     assert len(crawl.times(Kind.FETCH)) == 600
     assert 40 <= len(crawl.log) - 600 <= 101
 
 
 def test_revisits_leave_room_for_the_stories_still_to_come():
-    memory = {"forecasts": {"a.test": steady(6)}}
+    forecasts = {"a.test": steady(6)}
     world = World({"a.test": every(600)}, listing_length=30, is_edited=lambda task: True)
-    crawl = Simulation(world, "600/day", memory=memory).run_until(END)
+    crawl = Simulation(world, "600/day", forecasts=forecasts).run_until(END)
     delays = [b - a for a, b in zip(every(600), crawl.times(Kind.FETCH), strict=False)]
     assert len(delays) >= 143
     assert max(delays) < 20 * 60
@@ -174,8 +176,11 @@ def test_revisits_leave_room_for_the_stories_still_to_come():
 def test_young_stories_are_revisited_most_and_old_ones_leave_memory():
     world = World({"a.test": every(HOUR, end=END + 3 * DAY)}, listing_length=10)
     crawl = Simulation(world, "400/day").run_until(END + 3 * DAY)
-    revisits = gaps([s.at for s in crawl.log if s.url == "http://a.test/30"])
-    assert revisits[-1] > 4 * revisits[0]
+    ages_h = [
+        (s.at - MIDNIGHT) / HOUR - int(s.url[14:]) for s in crawl.log if s.kind is Kind.REVISIT
+    ]
+    young, middling, old = np.histogram(ages_h, [0, 3, 6, 9])[0]
+    assert young > 1.5 * middling > 2 * old > 0
     assert crawl.planner.story("http://a.test/30") is None
     assert crawl.planner.story("http://a.test/70") is not None
 

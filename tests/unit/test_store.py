@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 
 from freshcast.errors import StoreError
 from freshcast.records import Listing, Site, Version
-from freshcast.store import history, links, pages, versions
+from freshcast.store import links, lives, pages, sites, versions
 from freshcast.store.batch import Batch
 from freshcast.store.database import Database
 from freshcast.store.schema import metadata
@@ -20,7 +20,7 @@ A, B = (Listing(url=f"https://{name}/", site=name) for name in ("a.test", "news.
 def database(tmp_path):
     with Database(f"sqlite:///{tmp_path}/new folder/100%.db", for_crawl=True) as opened:
         with opened.writing() as connection:
-            pages.register_sites(connection, [Site(one.site, (one.url,)) for one in (A, B)])
+            sites.register(connection, [Site(one.site, (one.url,)) for one in (A, B)])
         yield opened
 
 
@@ -67,19 +67,30 @@ def test_an_abandoned_story_gets_another_chance_only_when_it_is_put_up_afresh(da
     assert not poll(database, A, ["x"], now=4)[0].is_abandoned
 
 
-def test_a_claimed_time_is_believed_only_between_the_two_polls(database):
-    poll(database, A, ["honest", "backdated", "unread"], now=100)
-    claims = {"honest": 99.5, "backdated": 50}
-    Batch(versions=[replace(version(u), published_at=at) for u, at in claims.items()]).write(
-        database
-    )
+def test_a_storys_life_has_each_edit_between_two_looks_and_dated_only_if_the_stamp_fits(database):
+    [story, _] = poll(database, A, ["read", "unread"], now=100)
+    stamps = [(101, None, None), (200, 150, 170), (300, 250, 170)]
+    Batch(
+        stories={"read": replace(story, published_at=99.25, changed_at=300, checked_at=400)},
+        versions=[
+            replace(version("read", n), fetched_at=at, unchanged_at=before, modified_at=claim)
+            for n, (at, before, claim) in enumerate(stamps, start=1)
+        ],
+    ).write(database)
     with database.reading() as connection:
-        assert history.publication_spans(connection, A.site, 0) == [
-            (99.5, 99.5),
-            (99, 100),
-            (99, 100),
-        ]
-        assert links.link_graph(connection).born.tolist() == [99.5, 100]
+        (_, life), (_, no_life) = lives.crawled(connection, A.site, 0)
+        assert links.link_graph(connection).born.tolist() == [99.25]
+    assert no_life is None
+    assert life[:3] == (99.25, 101, 400)
+    assert [(edit.at, edit.dated_at) for edit in life.edits] == [(170, 170), (275, None)]
+
+
+def test_a_renamed_site_keeps_its_stories_and_a_moved_listing_changes_hands(database):
+    poll(database, A, ["x"], now=1)
+    with database.writing() as connection:
+        found = sites.register(connection, [Site("renamed", (A.url, B.url))])
+        assert [story.url for story, _ in lives.crawled(connection, "renamed", 0)] == ["x"]
+    assert [listing.site for listing, _ in found] == ["renamed", "renamed"]
 
 
 def test_a_link_is_kept_and_counted_once_and_only_to_another_known_story(database):

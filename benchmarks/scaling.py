@@ -6,7 +6,7 @@ Usage: python benchmarks/replanning.py
 import time
 
 from freshcast.planning.budget import Budget
-from freshcast.planning.frontier import Memory
+from freshcast.planning.memory import Memory
 from freshcast.planning.planner import Planner
 from freshcast.planning.rules import Rules
 from freshcast.records import Listing, Story, Tally

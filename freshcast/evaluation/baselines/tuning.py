@@ -1,0 +1,52 @@
+"""Chooses a rule's knobs by replaying the end of the history, which is all that a policy knows."""
+
+from dataclasses import replace
+from functools import cache
+
+from freshcast.evaluation.baselines.crawl import POLL_SHARE, RuleCrawl
+from freshcast.evaluation.baselines.rules import Rule
+from freshcast.evaluation.metrics import Scores
+from freshcast.evaluation.trial import Trial
+from freshcast.timeunits import DAY
+
+_POLL_SHARES = (0.2, 0.05, 0.1, 0.15, 0.25, 0.3, 0.4, 0.5)
+_LEAST_DAYS, _MOST_DAYS = 3, 22
+# Rehearsals of this many requests tell the knobs apart; more would only be slow.
+_ENOUGH_REQUESTS, _ENOUGH_DAYS = 25_000, 8
+_PASSES = 3
+
+
+def rehearsal(trial: Trial) -> Trial | None:
+    """The last days of the history as a trial of their own; None if they are too few or empty."""
+    past = trial.as_briefed
+    available = int((trial.start - min(source.start for source in past.sources)) // DAY)
+    wanted = max(_ENOUGH_DAYS, round(_ENOUGH_REQUESTS / (trial.budget.per_s * DAY)))
+    days = min(wanted, _MOST_DAYS, available)
+    earlier = replace(past, start=trial.start - days * DAY, days=days)
+    return earlier if days >= _LEAST_DAYS and earlier.has_pages else None
+
+
+def tuned(rule: type[Rule], trial: Trial | None, *, revisits: bool) -> RuleCrawl:
+    """The rule with the least staleness in `trial`, found one knob at a time."""
+    choices = {POLL_SHARE: _POLL_SHARES, **rule.KNOBS, **(rule.REVISIT_KNOBS if revisits else {})}
+    best = tuple(values[0] for values in choices.values())
+
+    def crawl(values: tuple[float, ...]) -> RuleCrawl:
+        return RuleCrawl(rule, dict(zip(choices, values, strict=True)))
+
+    @cache
+    def staleness(values: tuple[float, ...]) -> float:
+        assert trial is not None
+        return Scores.of(trial, trial.replay(crawl(values))).metrics()["staleness"]
+
+    for _ in range(_PASSES if trial else 0):
+        for place, values in enumerate(choices.values()):
+            ladder = sorted(values)
+            for step in (1, -1):
+                # Walk on for as long as it helps.
+                while 0 <= (rung := ladder.index(best[place]) + step) < len(ladder):
+                    other = (*best[:place], ladder[rung], *best[place + 1 :])
+                    if staleness(other) >= staleness(best):
+                        break
+                    best = other
+    return crawl(best)

@@ -1,0 +1,138 @@
+"""Drives the live planner through a trial, on a virtual clock, with the nightly refits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from freshcast.config import DEFAULT_REFIT_HOUR
+from freshcast.evaluation.logbook import Logbook
+from freshcast.evaluation.trial import Trial
+from freshcast.evaluation.web import Link, Web
+from freshcast.forecasting.site_fitting import fit_site
+from freshcast.forecasting.site_models import SiteModels
+from freshcast.planning.memory import Memory
+from freshcast.planning.planner import Planner
+from freshcast.planning.rates import RECENT_S, TALLY_SPAN_S
+from freshcast.planning.rules import Policy, Rules
+from freshcast.planning.tasks import Kind, Task
+from freshcast.records import Listing, Story, Tally, believed
+from freshcast.timeunits import DAY, HOUR, MINUTE, start_of
+
+
+def _unchanged(models: SiteModels) -> SiteModels:
+    return models
+
+
+@dataclass(frozen=True, slots=True)
+class PlannerCrawl:
+    """One of the product's own policies."""
+
+    policy: Policy
+    interval_s: float = 15 * MINUTE
+    weaken: Callable[[SiteModels], SiteModels] = _unchanged
+    """Applied to each fit, to measure what a part of it contributes."""
+
+    def __call__(self, trial: Trial, web: Web) -> None:
+        _Replay(self, trial, web).run()
+
+
+class _Replay:
+    def __init__(self, crawl: PlannerCrawl, trial: Trial, web: Web) -> None:
+        self._weaken, self._trial, self._web = crawl.weaken, trial, web
+        self._rules = Rules(
+            budget=trial.budget,
+            policy=crawl.policy,
+            interval_s=crawl.interval_s,
+            revisits=trial.revisits,
+        )
+        self._books = {source.name: Logbook(source) for source in trial.sources}
+        self._homes = {name: f"http://source-{n}.invalid/" for n, name in enumerate(self._books)}
+        self._shown: dict[str, tuple[Link, ...]] = {}
+        self._version_at: dict[str, float] = {}
+        self._planner = Planner(self._rules, self._memory(), trial.start)
+
+    def run(self) -> None:
+        planner, now, end = self._planner, self._trial.start, self._trial.end
+        refit_at = start_of(now - DEFAULT_REFIT_HOUR * HOUR, DAY) + DEFAULT_REFIT_HOUR * HOUR + DAY
+        while now < end:
+            if now >= refit_at:
+                planner.observe_models(self._refit(now))
+                refit_at += DAY
+                self._web.note_day()
+            if grant := planner.take(now):
+                (self._poll if grant.task.kind is Kind.POLL else self._fetch)(grant.task, now)
+                planner.release(grant, now)
+                for story in planner.pop_retired():
+                    self._books[story.site].stories[story.url] = story
+            else:
+                wake_at = planner.next_decision_at()
+                assert wake_at > now, "the clock must only move on"
+                now = min(wake_at, refit_at)
+
+    def _memory(self) -> Memory:
+        start = self._trial.start
+
+        def hours(book: Logbook, span_s: float) -> dict[int, Tally]:
+            return {hour: tally for hour, tally in book.tallies.items() if hour >= start - span_s}
+
+        books = self._books.items()
+        return Memory(
+            listings=[Listing(url=url, site=site) for site, url in self._homes.items()],
+            weights={site: book.source.weight for site, book in books},
+            tallies={
+                site: sum(hours(book, TALLY_SPAN_S).values(), Tally()) for site, book in books
+            },
+            recent_hours={site: hours(book, RECENT_S) for site, book in books},
+            models=self._refit(start),
+        )
+
+    def _refit(self, now: float) -> dict[str, SiteModels]:
+        pasts = (book.past(now) for book in self._books.values())
+        if not self._rules.revisits_by_hazard:  # the hazard would be fitted for nothing
+            pasts = (replace(past, lives=[]) for past in pasts)
+        fits = map(fit_site, pasts)
+        return {fit.site: self._weaken(fit.models) for fit in fits if fit.models}
+
+    def _poll(self, task: Task, now: float) -> None:
+        book, links, listed = self._books[task.site], self._web.poll(task.site, now), None
+        if links is not self._shown.get(task.site):
+            self._shown[task.site], listed = links, []
+            since = self._planner.watched_since(task.url, now)
+            for link in links:
+                url = task.url + link.page
+                if url not in book.stories:
+                    book.stories[url] = self._story(task.site, url, link, since, now)
+                listed.append(book.stories[url])
+        by_hour, restated = self._planner.observe_poll(task, now, listed)
+        book.count(by_hour)
+        book.stories.update((story.url, story) for story in restated)
+
+    def _story(self, site: str, url: str, link: Link, since: float | None, now: float) -> Story:
+        story = Story(url=url, site=site, position=link.position or 1, first_seen_at=now)
+        page = self._books[site].imported.get(link.page)
+        if page is None:
+            published_at = believed(link.published_at, since, now)
+            return replace(story, unseen_at=since, published_at=published_at)
+        # The history's pages count as read, as they would be in a crawl that had been running.
+        changed_at = self._version_at[url] = max([page.published_at, *page.updates])
+        return replace(
+            story,
+            first_seen_at=page.published_at,
+            published_at=page.published_at,
+            listed_since=page.published_at,
+            visited_at=self._trial.start,
+            checked_at=self._trial.start,
+            changed_at=changed_at,
+            edits=len(page.updates),
+            edited_at=changed_at,
+        )
+
+    def _fetch(self, task: Task, now: float) -> None:
+        book = self._books[task.site]
+        page = task.url.removeprefix(self._homes[task.site])
+        version_at = self._web.fetch(task.site, page, now)
+        if changed := self._version_at.get(task.url) != version_at:
+            self._version_at[task.url] = version_at
+            book.note_version(book.stories[task.url], now, version_at)
+        book.stories[task.url] = self._planner.observe_story(
+            task, now, changed=changed, claimed_at=version_at
+        )

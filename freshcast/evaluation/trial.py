@@ -1,0 +1,44 @@
+"""The terms of a replay, and the part of them that a policy is told."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from freshcast.evaluation.trace import Source
+from freshcast.evaluation.web import Request, Web
+from freshcast.planning.budget import Budget
+from freshcast.timeunits import DAY
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    sources: Sequence[Source]
+    start: float
+    days: int
+    budget: Budget
+    revisits: bool = True
+
+    @property
+    def end(self) -> float:
+        return self.start + self.days * DAY
+
+    def scores(self, published_at: float) -> bool:
+        """The last day's pages are left out, since their stories have not played out."""
+        return self.start <= published_at < self.end - DAY
+
+    @property
+    def has_pages(self) -> bool:
+        return any(self.scores(p.published_at) for source in self.sources for p in source.pages)
+
+    @cached_property
+    def as_briefed(self) -> Self:
+        """The trial as a policy knows it: its sources end where the replay starts."""
+        return replace(self, sources=[source.known_at(self.start) for source in self.sources])
+
+    def replay(
+        self, crawl: Callable[[Self, Web], object], on_day: Callable[[], object] = lambda: None
+    ) -> list[Request]:
+        web = Web(self.sources, self.start, on_day)
+        crawl(self.as_briefed, web)
+        return web.log

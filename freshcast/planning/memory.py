@@ -1,0 +1,24 @@
+"""What a planner starts from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from freshcast.forecasting.site_models import SiteModels
+from freshcast.records import HostRest, Listing, Story, Tally
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Memory:
+    """The listings to watch, and what earlier crawls learned. Most mappings are by site."""
+
+    listings: Sequence[Listing]
+    weights: Mapping[str, float] = field(default_factory=dict)
+    stories: Sequence[Story] = ()
+    links: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """The stories on each listing at its last poll, and the position at which each arrived."""
+    tallies: Mapping[str, Tally] = field(default_factory=dict)
+    recent_hours: Mapping[str, Mapping[int, Tally]] = field(default_factory=dict)
+    models: Mapping[str, SiteModels] = field(default_factory=dict)
+    rests: Sequence[HostRest] = ()
+    spent: int = 0
+    """Requests already made in the current window."""

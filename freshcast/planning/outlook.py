@@ -1,0 +1,123 @@
+"""What every site will want in the coming window, kept as arrays so that pricing is quick.
+
+Sites are surveyed one at a time, long before their figures run out. Time is cut into slices, and
+each array is a ring with a column for each.
+"""
+
+import math
+
+import numpy as np
+
+from freshcast.arrays import Floats
+from freshcast.planning.appraisal import Appraiser
+from freshcast.planning.demand import Demand, Fetches
+from freshcast.planning.frontier import Frontier
+from freshcast.planning.revisits import urgency_by_age
+from freshcast.planning.rules import Rules
+
+_QUANTILES = (np.arange(48) + 0.5) / 48
+_SPARE_SLICES = 3
+
+
+class Outlook:
+    def __init__(self, rules: Rules, frontier: Frontier) -> None:
+        self._rules, self._frontier = rules, frontier
+        self._rows = {site: row for row, site in enumerate(frontier.rates)}
+        self._slices = math.ceil(rules.budget.window_s / rules.slice_s) + _SPARE_SLICES
+        shape = (len(self._rows), self._slices)
+        self._arrivals_per_s = np.zeros(shape)
+        self._poll_urgency = np.ones(shape)
+        self._revisit_urgency = np.ones(shape)
+        """For each of the site's `_stories`, on average."""
+        self._listings_by_rate, self._listings_fixed, self._round_cost, self._stories = np.zeros(
+            (4, len(self._rows))
+        )
+        self._polled_at = np.full(len(self._rows), math.inf)
+        self._newcomers = np.zeros((len(self._rows), len(_QUANTILES)))
+
+    @property
+    def listings_fixed(self) -> int:
+        """How many listings are polled at a fixed interval."""
+        return int(self._listings_fixed.sum())
+
+    @property
+    def round_cost(self) -> float:
+        """The requests that those listings take in each interval."""
+        return float(self._round_cost.sum())
+
+    def survey(self, site: str, appraiser: Appraiser, now: float) -> None:
+        rules, frontier, row = self._rules, self._frontier, self._rows[site]
+        rates, listings = frontier.rates[site], frontier.listings_of(site)
+        numbers = int(now // rules.slice_s) + np.arange(self._slices)
+        columns, starts = numbers % self._slices, numbers * rules.slice_s
+        middles = np.maximum(now, starts + rules.slice_s / 2).tolist()
+        arrivals_per_s = np.array([rates.expected_pages_per_s(moment) for moment in middles])
+        self._arrivals_per_s[row, columns] = arrivals_per_s
+        newcomers = np.sort(appraiser.newcomers)
+        self._newcomers[row] = newcomers[(_QUANTILES * len(newcomers)).astype(np.int64)]
+
+        is_by_rate = rules.polls_by_rate and rates.is_known
+        self._listings_by_rate[row] = len(listings) * is_by_rate
+        self._listings_fixed[row] = self._round_cost[row] = len(listings) * (not is_by_rate)
+        if is_by_rate:
+            per_s = np.array([rates.polling_rate_per_s(moment) for moment in middles])
+            self._poll_urgency[row, columns] = np.sqrt(rates.weight * per_s)
+        if rules.revisits_by_snapshot:
+            self._round_cost[row] += sum(len(frontier.links[one.url]) for one in listings)
+        if rules.revisits_by_hazard:
+            edges = np.append(now, starts + rules.slice_s)
+            self._stories[row] = frontier.story_count(site) + 1
+            urgency = self._site_revisit_urgency(site, appraiser, edges, arrivals_per_s)
+            self._revisit_urgency[row, columns] = np.maximum(urgency / self._stories[row], 1e-12)
+
+    def note_poll(self, site: str, now: float) -> None:
+        self._polled_at[self._rows[site]] = now
+
+    def polls(self, now: float, end: float, longest_s: float) -> Demand:
+        columns, seconds = self._between(now, end)
+        return Demand(
+            self._poll_urgency[:, columns],
+            np.outer(self._listings_by_rate, seconds),
+            least_per_s=1 / longest_s,
+            most_per_s=1 / self._rules.min_interval_s,
+        )
+
+    def revisits(self, now: float, end: float) -> Demand:
+        columns, seconds = self._between(now, end)
+        return Demand(
+            self._revisit_urgency[:, columns],
+            np.outer(self._stories, seconds),
+            most_per_s=1 / self._rules.min_interval_s,
+        )
+
+    def coming(self, now: float, end: float) -> Fetches:
+        """The stories still to be found, taken to be placed like those already seen."""
+        columns, seconds = self._between(now, end)
+        per_s, unpolled_s = self._arrivals_per_s[:, columns], np.maximum(0, now - self._polled_at)
+        counts = (per_s @ seconds + per_s[:, 0] * np.minimum(unpolled_s, end - now)) / len(
+            _QUANTILES
+        )
+        return Fetches(self._newcomers.ravel(), np.repeat(counts, len(_QUANTILES)))
+
+    def _between(self, now: float, end: float) -> tuple[list[int], Floats]:
+        slice_s = self._rules.slice_s
+        numbers = np.arange(int(now // slice_s), math.ceil(end / slice_s))[: self._slices]
+        seconds = np.minimum(end, (numbers + 1) * slice_s) - np.maximum(now, numbers * slice_s)
+        return (numbers % self._slices).tolist(), seconds
+
+    def _site_revisit_urgency(
+        self, site: str, appraiser: Appraiser, edges: Floats, arrivals_per_s: Floats
+    ) -> Floats:
+        """Added up over the stories that were read, as they age, and over those still to appear."""
+        rates = self._frontier.rates[site]
+        stories = [story for story in self._frontier.stories_of(site) if story.changed_at]
+        seconds = np.maximum(np.diff(edges), 1e-3)
+        ages_s, total = urgency_by_age(
+            appraiser.hazard, appraiser.tau_s, rates.stay_s, self._rules.time_scale_s
+        )
+        born_at = np.concatenate([appraiser.born_at(stories), edges[:-1] + seconds / 2])
+        present = np.sqrt(appraiser.worth(stories, float(edges[0])))
+        scale = np.concatenate([present, math.sqrt(rates.weight) * arrivals_per_s * seconds])
+        by_edge = scale @ np.interp(edges - born_at[:, np.newaxis], ages_s, total)
+        urgency: Floats = np.diff(by_edge) / seconds
+        return urgency

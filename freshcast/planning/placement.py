@@ -1,0 +1,53 @@
+"""Where to put a listing's next poll, so that new stories wait least for the price of the polls.
+
+Without a minute profile the best gap is √(2·price/rate). With one, dynamic programming over the
+next few polls moves each to just after a minute in which stories tend to appear.
+"""
+
+import math
+from itertools import accumulate
+
+from freshcast.forecasting.ticks import TICK_S
+from freshcast.planning.looks import costs_by_first_look
+from freshcast.planning.rates import SiteRates
+from freshcast.timeunits import DAY, HOUR, MINUTE, start_of
+
+_POLLS_AHEAD = 3
+# A tick a minute is too coarse for shorter gaps.
+_SHORTEST_PLACED_GAP_S = 2.5 * MINUTE
+
+
+def next_poll_at(
+    rates: SiteRates, price: float, polled_at: float, earliest: float, latest: float
+) -> float:
+    """The best time for the poll after `polled_at`, from `earliest` to `latest`."""
+    pace = math.sqrt(rates.weight / (2 * price))
+    gap_s = _time_for_polls_s(rates, pace, polled_at, 1, latest - polled_at)
+    even_at = max(polled_at + gap_s, earliest)
+    if gap_s < _SHORTEST_PLACED_GAP_S or not rates.has_minute_profile:
+        return even_at
+    last_tick = start_of(polled_at - TICK_S, MINUTE) + TICK_S
+    minutes = round(_time_for_polls_s(rates, pace, last_tick, _POLLS_AHEAD, DAY) / MINUTE)
+    first = max(1, math.ceil((earliest - last_tick) / MINUTE))
+    last = min(minutes, math.floor((latest - last_tick) / MINUTE))
+    if first > last:
+        return even_at
+    pages = rates.polling_pages_by_minute(last_tick + MINUTE, minutes).tolist()
+    in_minutes = price / rates.weight / MINUTE
+    costs = costs_by_first_look([0.0, *accumulate(pages)], range(minutes + 1), in_minutes)
+    return last_tick + MINUTE * min(range(first, last + 1), key=costs.__getitem__)
+
+
+def _time_for_polls_s(
+    rates: SiteRates, pace: float, start: float, polls: float, longest_s: float
+) -> float:
+    """The time until pace × √rate, which changes by the hour, adds up to `polls`."""
+    moment = start
+    while pace > 0 and moment < start + longest_s:
+        hour_end = start_of(moment, HOUR) + HOUR
+        per_s = pace * math.sqrt(rates.polling_rate_per_s(moment))
+        if per_s * (hour_end - moment) >= polls:
+            return min(moment + polls / per_s - start, longest_s)
+        polls -= per_s * (hour_end - moment)
+        moment = hour_end
+    return longest_s

@@ -1,0 +1,212 @@
+"""Keeps every host's queue in step with the frontier and the price."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from freshcast.forecasting.site_models import SiteModels
+from freshcast.planning import backoff
+from freshcast.planning.allocation import Allocation, Allocator
+from freshcast.planning.appraisal import Appraiser
+from freshcast.planning.budget import Account
+from freshcast.planning.frontier import Frontier
+from freshcast.planning.hosts import Gates, Hosts
+from freshcast.planning.outlook import Outlook
+from freshcast.planning.rota import PAUSE_S, Rota
+from freshcast.planning.rules import Rules
+from freshcast.planning.tasks import Kind, Task
+from freshcast.planning.timetable import Timetable
+from freshcast.records import Listing, Story
+from freshcast.urls import host_of
+
+# A site is reviewed, and the price found again, once this share of the stories is new.
+_DRIFT = 0.1
+# Due times are all worked out again when a price has moved by this factor.
+_PRICE_MOVE = 1.25
+# Near a window's end, the price is found again after this share of the time that is left.
+_PLAN_SHARE = 0.25
+_SHORTEST_PLAN_SHARE = 0.05
+
+
+class Schedule:
+    """The work comes in small steps: one price for all, and a review of a few sites at a time."""
+
+    def __init__(
+        self,
+        rules: Rules,
+        account: Account,
+        frontier: Frontier,
+        hosts: Hosts,
+        models: Mapping[str, SiteModels],
+        now: float,
+    ) -> None:
+        self._rules, self._account, self._frontier, self._hosts = rules, account, frontier, hosts
+        self.open: set[Task] = set()
+        """Tasks that have been handed out, and so are in no queue."""
+        self.retired: list[Story] = []
+        self.snapshot_owed: dict[str, float] = {}
+        """Stories to revisit for a snapshot, with the time of the poll that listed them."""
+        self._new_models = dict(models)
+        self._appraisers: dict[str, Appraiser] = {}
+        self._outlook = Outlook(rules, frontier)
+        self._allocator = Allocator(rules, account, self._outlook, hosts, len(frontier.listings))
+        self._rota = Rota(frontier, rules.slice_s, now)
+        self._site_drift: Counter[str] = Counter()
+        self._drift = 0.0
+        self._price_at = now
+        self._price_after_reviews = False
+        for site in frontier.rates:
+            self._survey(site, now)
+            self._queue_unread(site, frontier.stories_of(site), now)
+        self._price(now)
+        self._queued_under = self.allocation
+        for site in frontier.rates:
+            self._requeue(site, now)
+
+    @property
+    def allocation(self) -> Allocation:
+        return self.timetable.allocation
+
+    @property
+    def next_step_at(self) -> float:
+        return min(self._price_at, self._rota.next_batch_at)
+
+    @property
+    def gates(self) -> Gates:
+        account, allocation = self._account, self.allocation
+        polls_to_come = max(0.0, allocation.polls_expected - self._polls_made)
+        polls_owed = min(polls_to_come, allocation.polls_guaranteed)
+        return Gates(
+            polls=account.left > 0,
+            fetches=account.left - polls_owed >= 1,
+            revisits=account.left - polls_to_come - allocation.fetches_expected >= 1
+            and account.left_at_pace > polls_to_come,
+            least_priority=allocation.least_priority,
+        )
+
+    def step(self, now: float) -> None:
+        """Do the upkeep that is due."""
+        if now >= self._price_at:
+            self._price(now)
+            if _have_moved(self._queued_under, self.allocation):
+                self._queued_under = self.allocation
+                self._rota.hurry_all()
+        for site in self._rota.batch(now):
+            self._survey(site, now)
+            self._requeue(site, now)
+            if self._price_after_reviews and self._rota.is_idle:
+                self._price_after_reviews = False
+                self._price_at = min(self._price_at, now + PAUSE_S)
+
+    def adopt(self, models: Mapping[str, SiteModels]) -> None:
+        self._new_models = dict(models)
+        self._rota.hurry_all()
+        self._price_after_reviews = True
+
+    def note_start(self, task: Task, now: float) -> None:
+        """Count a task that is handed out for the first time."""
+        self.open.add(task)
+        if task.kind is Kind.POLL:
+            self._polls_made += 1
+            self._outlook.note_poll(task.site, now)
+        is_priced = task.kind is Kind.REVISIT or self._frontier.rates[task.site].is_known
+        if task.kind is not Kind.FETCH and is_priced:
+            self._allocator.count(task.kind)
+
+    def note_drift(self, site: str, stories: float) -> None:
+        """Note that the outlook is out of date by this many stories."""
+        self._site_drift[site] += math.ceil(stories)
+        if self._site_drift[site] > _DRIFT * self._frontier.story_count(site):
+            self._rota.hurry(site)
+        self._drift += stories
+        if self._drift > _DRIFT * len(self._frontier.stories):
+            self._price_at, self._price_after_reviews = -math.inf, True
+
+    def queue_poll(self, listing: Listing, now: float) -> None:
+        task = Task(Kind.POLL, listing.url, listing.site)
+        if task not in self.open:
+            due = self.timetable.poll_due(listing, self._frontier.rates[listing.site], now)
+            self._hosts[host_of(task.url)].add(task, due)
+
+    def queue_stories(self, stories: Sequence[Story], now: float) -> None:
+        for site in dict.fromkeys(story.site for story in stories):
+            own = [story for story in stories if story.site == site]
+            self._queue_unread(site, own, now)
+            self._queue_read(site, own, now)
+
+    def retire(self, story: Story) -> None:
+        self._frontier.drop(story)
+        self._hosts[host_of(story.url)].discard(Task.to_read(story))
+        self.snapshot_owed.pop(story.url, None)
+        self.retired.append(story)
+
+    def _price(self, now: float) -> None:
+        account, longest_s = self._account, self._rules.longest_plan_s
+        account.advance(now)
+        self.timetable = Timetable(self._rules, self._allocator.allocate(now))
+        self._polls_made, self._drift = 0, 0.0
+        plan_s = max(_PLAN_SHARE * (account.window_end - now), _SHORTEST_PLAN_SHARE * longest_s)
+        if account.budget.window_s < self._rules.slice_s:
+            plan_s = longest_s
+        self._price_at = min(now + min(plan_s, longest_s), account.window_end)
+
+    def _survey(self, site: str, now: float) -> None:
+        frontier = self._frontier
+        if models := self._new_models.pop(site, None):
+            frontier.rates[site].adopt(models)
+        for story in frontier.stories_of(site):
+            if not frontier.is_live(story, now) and Task.to_read(story) not in self.open:
+                self.retire(story)
+        self._appraisers[site] = Appraiser(
+            frontier.rates[site], frontier.stories_of(site), self._rules.time_scale_s
+        )
+        self._outlook.survey(site, self._appraisers[site], now)
+        self._site_drift[site] = 0
+
+    def _requeue(self, site: str, now: float) -> None:
+        frontier, oldest = self._frontier, now - backoff.UNREAD_LIFETIME_S
+        unread = self._waiting(frontier.stories_of(site), Kind.FETCH)
+        if stale := [story for story in unread if story.first_seen_at < oldest]:
+            priorities = self._appraisers[site].priorities(stale, now)
+            for story, priority in zip(stale, priorities, strict=True):
+                if priority < self.allocation.least_priority:
+                    self.retire(replace(story, is_abandoned=True))
+        for listing in frontier.listings_of(site):
+            self.queue_poll(listing, now)
+        self.queue_stories(frontier.stories_of(site), now)
+
+    def _waiting(self, stories: Sequence[Story], kind: Kind) -> list[Story]:
+        is_unread = kind is Kind.FETCH
+        return [
+            story
+            for story in stories
+            if (story.changed_at is None) == is_unread
+            and Task(kind, story.url, story.site) not in self.open
+        ]
+
+    def _queue_unread(self, site: str, stories: Sequence[Story], now: float) -> None:
+        if unread := self._waiting(stories, Kind.FETCH):
+            priorities = self._appraisers[site].priorities(unread, now).tolist()
+            for story, priority in zip(unread, priorities, strict=True):
+                due = story.retry_at if story.retry_at > now else -math.inf
+                self._hosts[host_of(story.url)].add(Task.to_read(story), due, priority)
+
+    def _queue_read(self, site: str, stories: Sequence[Story], now: float) -> None:
+        if not self._rules.revisits:
+            return
+        read = self._waiting(stories, Kind.REVISIT)
+        planned = self.timetable.revisits_due(read, self._appraisers[site], now)
+        for story, due in zip(read, planned, strict=True):
+            if story.url in self.snapshot_owed:
+                due = self.timetable.no_sooner_than(story, self.snapshot_owed[story.url])
+            self._hosts[host_of(story.url)].add(Task.to_read(story), due)
+
+
+def _have_moved(old: Allocation, new: Allocation) -> bool:
+    ratios = (
+        new.poll_price / old.poll_price,
+        new.revisit_price / old.revisit_price,
+        (new.fixed_interval_s / old.fixed_interval_s) ** 2,
+    )
+    return not all(1 / _PRICE_MOVE < ratio < _PRICE_MOVE for ratio in ratios)

@@ -1,0 +1,57 @@
+"""Sites, and which listings are whose."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, func, insert, select, update
+
+from freshcast.records import FetchHints, Listing, Site
+from freshcast.store.rows import from_row, site_id
+from freshcast.store.schema import listings, sites
+
+
+def register(connection: Connection, wanted: Sequence[Site]) -> list[tuple[Listing, FetchHints]]:
+    """Add the sites and listings that are new, and return all of the wanted listings.
+
+    A new name takes over the history of an unwanted site that had one of its listings.
+    """
+    known, owners = set(timezones(connection)), listing_owners(connection)
+    unwanted = known - {site.name for site in wanted}
+    for site in wanted:
+        if site.name not in known:
+            formers = [owners[url] for url in site.listings if owners.get(url) in unwanted]
+            if formers:
+                unwanted.remove(formers[0])
+                connection.execute(update(sites).filter_by(name=formers[0]).values(name=site.name))
+            else:
+                connection.execute(insert(sites).values(name=site.name))
+        for url in site.listings:
+            if url not in owners:
+                connection.execute(insert(listings).values(url=url, site_id=site_id(site.name)))
+            elif owners[url] != site.name:
+                moved = update(listings).filter_by(url=url)
+                connection.execute(moved.values(site_id=site_id(site.name)))
+    rows = connection.execute(select(listings, sites.c.name.label("site")).join(sites)).mappings()
+    by_url = {row["url"]: (from_row(Listing, row), from_row(FetchHints, row)) for row in rows}
+    return [by_url[url] for site in wanted for url in site.listings]
+
+
+def timezones(connection: Connection) -> dict[str, str]:
+    """Every site's, in order of name."""
+    query = select(sites.c.name, sites.c.timezone).order_by(sites.c.name)
+    return dict(connection.execute(query).all())
+
+
+def set_timezone(connection: Connection, site: str, timezone: str) -> None:
+    connection.execute(update(sites).filter_by(name=site).values(timezone=timezone))
+
+
+def listing_owners(connection: Connection) -> dict[str, str]:
+    """Each listing's site, in the order in which the listings were added."""
+    query = select(listings.c.url, sites.c.name).join(sites).order_by(listings.c.id)
+    return dict(connection.execute(query).all())
+
+
+def last_polled_at(connection: Connection, site: str) -> float | None:
+    query = select(func.max(listings.c.polled_at)).where(listings.c.site_id == site_id(site))
+    polled_at: float | None = connection.scalar(query)
+    return polled_at
