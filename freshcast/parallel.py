@@ -1,37 +1,62 @@
-"""Spreads independent fits over the machine's cores."""
+"""Spreads independent jobs over the machine's cores."""
 
+import multiprocessing
 import os
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 # Starting a worker can cost as much as this many fits.
 _JOBS_PER_WORKER = 4
+_JOBS_AHEAD = 6
+
+_work: Callable[[Any], Any]
+"""In a worker: what it does with each job."""
 
 
 def map_on_cores(
-    work: Callable[[Job], Result], jobs: Iterable[Job], count: int
+    work: Callable[[Job], Result],
+    jobs: Iterable[Job],
+    count: int,
+    *,
+    jobs_per_worker: int = _JOBS_PER_WORKER,
 ) -> Iterator[Result]:
-    """`work` on each of the `count` jobs, in order. Jobs are drawn only a little ahead of need."""
+    """`work` on each of the `count` jobs, in order. Jobs are drawn only a little ahead of need.
+
+    `work` reaches each worker once, so it may hold much data.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = min(cores or 1, count // _JOBS_PER_WORKER)
+    workers = min(cores or 1, count // jobs_per_worker)
     if workers < 2:
         yield from map(work, jobs)
         return
-    with ProcessPoolExecutor(workers, initializer=_leave_ctrl_c_to_parent) as pool:
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(work,)) as pool:
         started: deque[Future[Result]] = deque()
-        for job in jobs:
-            started.append(pool.submit(work, job))
-            if len(started) > 2 * workers:
+        try:
+            for job in jobs:
+                started.append(pool.submit(_do, job))
+                if len(started) > _JOBS_AHEAD * workers:
+                    yield started.popleft().result()
+            while started:
                 yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
+        except BaseException:
+            # Otherwise Ctrl-C would wait for every job that has been handed out.
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            raise
 
 
-def _leave_ctrl_c_to_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _start_worker(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+
+
+def _do(job: object) -> Any:  # noqa: ANN401
+    return _work(job)

@@ -71,9 +71,8 @@ class Table:
     def in_folder(
         cls, folder: Path, stem: str, columns: Sequence[str], optional: Sequence[str] = ()
     ) -> "Table":
-        names = {f"{stem}.{kind}{zipped}" for kind in ("csv", "tsv") for zipped in ("", ".gz")}
         try:
-            found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
+            found = tables_named(folder, stem)
         except OSError as error:
             raise DataError(
                 f"Cannot read the folder {folder}: {error.strerror}. Name the one with {stem}.csv."
@@ -132,6 +131,11 @@ class Table:
             f"{self.path}, line 1: no header names the columns {', '.join(self._columns)}. "
             f"Start the file with: {','.join(self._columns)}"
         )
+
+
+def tables_named(folder: Path, stem: str) -> list[Path]:
+    names = {f"{stem}.{kind}{zipped}" for kind in ("csv", "tsv") for zipped in ("", ".gz")}
+    return sorted(path for path in folder.iterdir() if path.name.lower() in names)
 
 
 @contextmanager

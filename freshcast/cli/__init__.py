@@ -7,7 +7,7 @@ import sys
 import typer
 
 from freshcast import __version__
-from freshcast.cli import crawl, export, forecast, mediamodel, refit
+from freshcast.cli import crawl, evaluate, export, forecast, importing, mediamodel, refit
 from freshcast.errors import FreshcastError
 from freshcast.terminal import printable
 
@@ -15,6 +15,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(crawl.crawl)
 app.command()(refit.refit)
 app.command()(forecast.forecast)
+app.command()(evaluate.evaluate)
+app.command("import")(importing.import_trace)
 app.add_typer(mediamodel.app, name="mediamodel")
 app.add_typer(export.app, name="export")
 

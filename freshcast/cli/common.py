@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from freshcast.config.values import parse_duration
+from freshcast.config.values import parse_budget, parse_duration
 from freshcast.errors import ConfigError, FreshcastError
+from freshcast.planning.budget import Budget
 from freshcast.terminal import printable
 
 DatabaseOption = Annotated[
@@ -34,6 +35,15 @@ def duration_s(flag: str, value: str, example: str, *, least_s: float = 0.001) -
             f"{flag} {value!r} is not valid: {reason}. Example: {flag} {example}"
         ) from None
     return seconds
+
+
+def budget(value: str) -> Budget:
+    try:
+        return parse_budget(value)
+    except ValueError as reason:
+        raise ConfigError(
+            f"--budget {value!r} is not valid: {reason}. Example: --budget 5000/day"
+        ) from None
 
 
 def database_instead_of(path: Path | None, database: str | None) -> str | None:

@@ -2,14 +2,22 @@
 
 import json
 import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from freshcast.cli.common import DatabaseOption
+from freshcast.cli.common import DatabaseOption, plain_file_errors, warn
 from freshcast.config import DEFAULT_DATABASE
-from freshcast.errors import FreshcastError
+from freshcast.errors import ConfigError, FreshcastError
 
 app = typer.Typer(no_args_is_help=True, help="Get data out of a crawl's database.")
+
+_ONLY_WHAT_WAS_SEEN = (
+    "This trace holds only what the crawl saw. Stories and edits that came and went between its "
+    "visits are missing, times without a believable stamp are estimates, and downtime reads as "
+    "silence. So it flatters schedules that resemble the crawl's own."
+)
 
 
 @app.command()
@@ -34,3 +42,29 @@ def versions(database: DatabaseOption = DEFAULT_DATABASE) -> None:
             raise FreshcastError(
                 f"Cannot write the export: {error.strerror}. Send it to a place with more room."
             ) from error
+
+
+@app.command()
+def trace(
+    folder: Annotated[Path, typer.Argument(help="Where to write sources.csv and events.csv.")],
+    database: DatabaseOption = DEFAULT_DATABASE,
+    force: Annotated[bool, typer.Option("--force", help="Replace a trace that is there.")] = False,
+) -> None:
+    """Write what the crawl saw as a trace, for evaluate, forecast or import."""
+    from freshcast.evaluation.exporting import crawled_sources
+    from freshcast.evaluation.trace import trace_files, write_trace
+    from freshcast.store.database import Database
+
+    with plain_file_errors(folder):
+        if folder.exists() and not folder.is_dir():
+            raise ConfigError(f"{folder} is a file. Name a folder for the trace.")
+        if trace_files(folder) and not force:
+            raise ConfigError(
+                f"{folder} already holds a trace. Name another folder, or add --force."
+            )
+        with Database(database) as opened:
+            sources = crawled_sources(opened)
+        write_trace(sources, folder)
+    events = sum(len(source.events) for source in sources)
+    typer.echo(f"Wrote {events:,} events of {len(sources):,} site(s) to {folder}.")
+    warn([_ONLY_WHAT_WAS_SEEN])

@@ -12,6 +12,7 @@ from freshcast.timeunits import HOUR, MINUTE
 
 _EDITED_SHARE = 0.4
 _SCHEDULED_SHARE = 0.3
+_MEAN_STAY_S, _STAY_SHAPE = 8 * HOUR, 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,9 @@ def _source(habits: _Habits, hours: int, seed: int) -> Source:
         events.append(Event(at, str(page), EventKind.PUBLISH))
         if chance.random() < _EDITED_SHARE:
             events.append(Event(at + chance.exponential(HOUR), str(page), EventKind.UPDATE))
+    stays_s = chance.gamma(_STAY_SHAPE, _MEAN_STAY_S / _STAY_SHAPE, len(published))
+    for page, at in enumerate((published + stays_s).tolist()):
+        events.append(Event(at, str(page), EventKind.UNLIST))
     end = MONDAY + hours * HOUR
     events = sorted(event for event in events if event.at < end)
     return Source(name=habits.name, timezone=habits.timezone, start=MONDAY, end=end, events=events)

@@ -1,6 +1,5 @@
 """Drives the live planner through a trial, on a virtual clock, with the nightly refits."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from freshcast.config import DEFAULT_REFIT_HOUR
@@ -18,18 +17,12 @@ from freshcast.records import Listing, Story, Tally, believed
 from freshcast.timeunits import DAY, HOUR, MINUTE, start_of
 
 
-def _unchanged(models: SiteModels) -> SiteModels:
-    return models
-
-
 @dataclass(frozen=True, slots=True)
 class PlannerCrawl:
     """One of the product's own policies."""
 
     policy: Policy
     interval_s: float = 15 * MINUTE
-    weaken: Callable[[SiteModels], SiteModels] = _unchanged
-    """Applied to each fit, to measure what a part of it contributes."""
 
     def __call__(self, trial: Trial, web: Web) -> None:
         _Replay(self, trial, web).run()
@@ -37,7 +30,7 @@ class PlannerCrawl:
 
 class _Replay:
     def __init__(self, crawl: PlannerCrawl, trial: Trial, web: Web) -> None:
-        self._weaken, self._trial, self._web = crawl.weaken, trial, web
+        self._trial, self._web = trial, web
         self._rules = Rules(
             budget=trial.budget,
             policy=crawl.policy,
@@ -90,7 +83,7 @@ class _Replay:
         if not self._rules.revisits_by_hazard:  # the hazard would be fitted for nothing
             pasts = (replace(past, lives=[]) for past in pasts)
         fits = map(fit_site, pasts)
-        return {fit.site: self._weaken(fit.models) for fit in fits if fit.models}
+        return {fit.site: fit.models for fit in fits if fit.models}
 
     def _poll(self, task: Task, now: float) -> None:
         book, links, listed = self._books[task.site], self._web.poll(task.site, now), None

@@ -10,7 +10,7 @@ from enum import StrEnum
 from functools import cached_property
 from itertools import repeat
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 from zoneinfo import available_timezones
 
 from freshcast.forecasting.series import HourlySeries
@@ -21,6 +21,7 @@ from freshcast.tables import (
     name_key,
     page_key,
     parse_zoned_moment,
+    tables_named,
 )
 from freshcast.timeunits import DAY, isoformat
 
@@ -40,8 +41,7 @@ class EventKind(StrEnum):
     UNLIST = "unlist"
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Event:
+class Event(NamedTuple):
     at: float
     page: str
     kind: EventKind
@@ -95,7 +95,7 @@ class Source:
     def known_at(self, moment: float) -> Self:
         """What had happened before `moment`, without the hindsight of quality."""
         events = [
-            event if event.quality == 1 else replace(event, quality=1.0)
+            event if event.quality == 1 else event._replace(quality=1.0)
             for event in self.events
             if event.at < moment
         ]
@@ -142,8 +142,16 @@ def read_trace(folder: Path) -> Trace:
     return Trace(list(sources.values()), source_table.problems + event_table.problems)
 
 
+def trace_files(folder: Path) -> list[Path]:
+    stems = ("sources", "events") if folder.is_dir() else ()
+    return [path for stem in stems for path in tables_named(folder, stem)]
+
+
 def write_trace(sources: Sequence[Source], folder: Path) -> None:
+    """Replaces any trace in `folder`. Weights and qualities are not written."""
     folder.mkdir(parents=True, exist_ok=True)
+    for path in trace_files(folder):
+        path.unlink()
     with (folder / "sources.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow([*_SOURCE_COLUMNS, "url"])

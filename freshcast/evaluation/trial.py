@@ -8,7 +8,11 @@ from typing import Self
 from freshcast.evaluation.trace import Source
 from freshcast.evaluation.web import Request, Web
 from freshcast.planning.budget import Budget
-from freshcast.timeunits import DAY
+from freshcast.timeunits import DAY, WEEK
+
+USUAL_HISTORY_S = 8 * WEEK
+USUAL_DAYS = 14
+LEAST_DAYS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,3 +46,18 @@ class Trial:
         web = Web(self.sources, self.start, on_day)
         crawl(self.as_briefed, web)
         return web.log
+
+
+def choose_window(
+    sources: Sequence[Source], history_s: float | None, days: int | None
+) -> tuple[float, int]:
+    """The replay's start and days. What is not given is the usual, or as much as the trace has."""
+    first, last = min(s.start for s in sources), max(s.end for s in sources)
+    if history_s is None:
+        length_s = (days or USUAL_DAYS) * DAY
+        spare_s = last - first - (length_s if days else min(length_s, (last - first) / 2))
+        history_s = min(USUAL_HISTORY_S, max(0, spare_s) // DAY * DAY)
+    start = first + history_s
+    if days is None:
+        days = min(USUAL_DAYS, max(LEAST_DAYS, int((last - start) // DAY)))
+    return start, days

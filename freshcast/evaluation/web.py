@@ -1,11 +1,14 @@
 """The web of a replay: it answers requests from a trace, shows nothing else, and keeps the log."""
 
+import csv
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from freshcast.evaluation.trace import Page, Source
+from freshcast.timeunits import isoformat
 
 
 class Link(NamedTuple):
@@ -20,6 +23,13 @@ class Request(NamedTuple):
     source: str
     page: str | None
     """None for a poll."""
+
+
+def write_log(log: Sequence[Request], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["time", "source", "page"])
+        writer.writerows((isoformat(at), source, page) for at, source, page in log)
 
 
 class Web:

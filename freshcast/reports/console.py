@@ -1,10 +1,12 @@
 """Plain lines and tables for a terminal."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -20,7 +22,7 @@ def say(line: str = "", *, bold: bool = False) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
     for place, name in enumerate(header):
         grid.add_column(
             Text(printable(name, _LONGEST_CELL)),
@@ -30,6 +32,19 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         grid.add_row(*(Text(printable(cell, _LONGEST_CELL)) for cell in row))
     _console().print(grid)
+
+
+@contextmanager
+def progress(title: str, steps: int | None) -> Iterator[Callable[[], None]]:
+    """A bar on standard error, if that is a terminal. Yields the function that advances it."""
+    errors = Console(stderr=True)
+    columns = (TextColumn(title), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    # No refreshing thread: workers may be forked while the bar shows.
+    with Progress(
+        *columns, console=errors, transient=True, auto_refresh=False, disable=not errors.is_terminal
+    ) as bar:
+        task = bar.add_task(title, total=steps)
+        yield lambda: bar.update(task, advance=1, refresh=True)
 
 
 def number(value: float, spec: str = ".2f") -> str:

@@ -7,21 +7,23 @@ from sqlalchemy import Connection, func, insert, select, update
 from freshcast.records import FetchHints, Listing, Site
 from freshcast.store.rows import from_row, site_id
 from freshcast.store.schema import listings, sites
+from freshcast.urls import site_name_of
 
 
 def register(connection: Connection, wanted: Sequence[Site]) -> list[tuple[Listing, FetchHints]]:
     """Add the sites and listings that are new, and return all of the wanted listings.
 
-    A new name takes over the history of an unwanted site that had one of its listings.
+    A new name takes over the history of an unwanted site that had a listing on the same host.
     """
     known, owners = set(timezones(connection)), listing_owners(connection)
     unwanted = known - {site.name for site in wanted}
+    on_host = {site_name_of(url): owner for url, owner in owners.items() if owner in unwanted}
     for site in wanted:
         if site.name not in known:
-            formers = [owners[url] for url in site.listings if owners.get(url) in unwanted]
-            if formers:
-                unwanted.remove(formers[0])
-                connection.execute(update(sites).filter_by(name=formers[0]).values(name=site.name))
+            formers = [*map(owners.get, site.listings), on_host.get(site_name_of(site.listings[0]))]
+            if former := next((name for name in formers if name in unwanted), None):
+                unwanted.remove(former)
+                connection.execute(update(sites).filter_by(name=former).values(name=site.name))
             else:
                 connection.execute(insert(sites).values(name=site.name))
         for url in site.listings:
@@ -33,6 +35,13 @@ def register(connection: Connection, wanted: Sequence[Site]) -> list[tuple[Listi
     rows = connection.execute(select(listings, sites.c.name.label("site")).join(sites)).mappings()
     by_url = {row["url"]: (from_row(Listing, row), from_row(FetchHints, row)) for row in rows}
     return [by_url[url] for site in wanted for url in site.listings]
+
+
+def add(connection: Connection, site: Site) -> None:
+    """For a site whose name and listings are all new."""
+    connection.execute(insert(sites).values(name=site.name))
+    for url in site.listings:
+        connection.execute(insert(listings).values(url=url, site_id=site_id(site.name)))
 
 
 def timezones(connection: Connection) -> dict[str, str]:

@@ -83,8 +83,8 @@ class Miniflux(Rule):
         return min(max(WEEK / (weekly * factor), 5 * MINUTE), longest_s)
 
 
-_FOLLOW = {"follow_h": (24, 6, 12, 48, 168)}
-_ADAPTIVE_REVISITS = {"first_min": (15, 5, 60), **_FOLLOW}
+_FOLLOW = {"follow_h": (12, 3, 6, 9, 18, 24, 48, 168)}
+_ADAPTIVE_REVISITS = {"first_min": (60, 15, 30, 120, 240), **_FOLLOW}
 
 
 class _Adaptive(Rule):
@@ -108,7 +108,7 @@ class _Adaptive(Rule):
 
 class Nutch(_Adaptive):
     KNOBS: ClassVar = {
-        "increase": (0.1, 0.02, 0.05, 0.2, 0.4),
+        "increase": (0.2, 0.02, 0.05, 0.1, 0.4, 0.8),
         "decrease": (0.4, 0.1, 0.2, 0.6, 0.8),
         "shortest": (0.4, 0.1, 0.25, 0.6),
         "longest": (3, 1.5, 2, 5, 10),
@@ -132,7 +132,7 @@ class Nutch(_Adaptive):
 
 class StormCrawler(_Adaptive):
     KNOBS: ClassVar = {
-        "increase": (0.2, 0.05, 0.1, 0.5),
+        "increase": (0.2, 0.05, 0.1, 0.5, 1),
         "decrease": (0.8, 0.2, 0.5, 1),
         "shortest": (0.4, 0.1, 0.25, 0.6, 0.8),
         "longest": (3, 1.5, 2, 5, 10),
@@ -157,7 +157,11 @@ class LambdaCrawl(Rule):
     """
 
     KNOBS: ClassVar = {"weight": (4, 0.25, 1, 16, 64)}
-    REVISIT_KNOBS: ClassVar = {"unit_h": (1, 0.25, 4), "story_weight": (1, 0.1, 10), **_FOLLOW}
+    REVISIT_KNOBS: ClassVar = {
+        "unit_h": (0.25, 0.06, 1, 4),
+        "story_weight": (10, 0.1, 1, 100),
+        **_FOLLOW,
+    }
     _HALVINGS = 16
     _LOOKS_PER_ESTIMATE = 0.05
 

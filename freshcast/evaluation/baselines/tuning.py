@@ -9,10 +9,10 @@ from freshcast.evaluation.metrics import Scores
 from freshcast.evaluation.trial import Trial
 from freshcast.timeunits import DAY
 
-_POLL_SHARES = (0.2, 0.05, 0.1, 0.15, 0.25, 0.3, 0.4, 0.5)
+_POLL_SHARES = (0.15, 0.05, 0.1, 0.125, 0.2, 0.25, 0.3, 0.4, 0.5)
 _LEAST_DAYS, _MOST_DAYS = 3, 22
 # Rehearsals of this many requests tell the knobs apart; more would only be slow.
-_ENOUGH_REQUESTS, _ENOUGH_DAYS = 25_000, 8
+_ENOUGH_REQUESTS, _ENOUGH_DAYS = 15_000, 8
 _PASSES = 3
 
 
@@ -26,20 +26,23 @@ def rehearsal(trial: Trial) -> Trial | None:
     return earlier if days >= _LEAST_DAYS and earlier.has_pages else None
 
 
-def tuned(rule: type[Rule], trial: Trial | None, *, revisits: bool) -> RuleCrawl:
-    """The rule with the least staleness in `trial`, found one knob at a time."""
-    choices = {POLL_SHARE: _POLL_SHARES, **rule.KNOBS, **(rule.REVISIT_KNOBS if revisits else {})}
-    best = tuple(values[0] for values in choices.values())
+def untuned(rule: type[Rule], *, revisits: bool) -> RuleCrawl:
+    return RuleCrawl(rule, {name: values[0] for name, values in _choices(rule, revisits).items()})
+
+
+def tuned(guess: RuleCrawl, trial: Trial) -> RuleCrawl:
+    """The knobs with the least staleness in `trial`, found one at a time from a first guess."""
+    rule, choices = guess.rule, _choices(guess.rule, trial.revisits)
+    best = tuple(guess.knobs[name] for name in choices)
 
     def crawl(values: tuple[float, ...]) -> RuleCrawl:
         return RuleCrawl(rule, dict(zip(choices, values, strict=True)))
 
     @cache
     def staleness(values: tuple[float, ...]) -> float:
-        assert trial is not None
         return Scores.of(trial, trial.replay(crawl(values))).metrics()["staleness"]
 
-    for _ in range(_PASSES if trial else 0):
+    for _ in range(_PASSES):
         for place, values in enumerate(choices.values()):
             ladder = sorted(values)
             for step in (1, -1):
@@ -50,3 +53,7 @@ def tuned(rule: type[Rule], trial: Trial | None, *, revisits: bool) -> RuleCrawl
                         break
                     best = other
     return crawl(best)
+
+
+def _choices(rule: type[Rule], revisits: bool) -> dict[str, tuple[float, ...]]:
+    return {POLL_SHARE: _POLL_SHARES, **rule.KNOBS, **(rule.REVISIT_KNOBS if revisits else {})}

@@ -1,0 +1,102 @@
+"""Runs named policies through a trial, and scores them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TypeVar
+
+from freshcast.evaluation.baselines import rules, tuning
+from freshcast.evaluation.baselines.crawl import RuleCrawl
+from freshcast.evaluation.metrics import Scores
+from freshcast.evaluation.policies import PolicyName
+from freshcast.evaluation.replay import PlannerCrawl
+from freshcast.evaluation.trial import Trial
+from freshcast.evaluation.web import Request
+from freshcast.parallel import map_on_cores
+from freshcast.planning.budget import Budget
+from freshcast.planning.rules import Policy
+from freshcast.timeunits import MINUTE
+
+Result = TypeVar("Result")
+
+# At the shortest interval, the fixed policies slow down to just what the budget affords.
+_PLANNER_CRAWLS = {
+    PolicyName.FORECAST: PlannerCrawl(Policy.FORECAST),
+    PolicyName.SNAPSHOT: PlannerCrawl(Policy.SNAPSHOT, interval_s=MINUTE),
+    PolicyName.UNIFORM: PlannerCrawl(Policy.UNIFORM, interval_s=MINUTE),
+}
+_RULES: dict[PolicyName, type[rules.Rule]] = {
+    PolicyName.PROPORTIONAL: rules.Proportional,
+    PolicyName.SQRT: rules.SquareRoot,
+    PolicyName.NEWEST: rules.Rule,
+    PolicyName.NUTCH: rules.Nutch,
+    PolicyName.STORMCRAWLER: rules.StormCrawler,
+    PolicyName.MINIFLUX: rules.Miniflux,
+    PolicyName.LAMBDACRAWL: rules.LambdaCrawl,
+    PolicyName.NEWSDIFFS: rules.Newsdiffs,
+    PolicyName.DIFFENGINE: rules.Diffengine,
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Run:
+    policy: PolicyName
+    budget: Budget
+    log: Sequence[Request]
+    scores: Scores
+    knobs: Mapping[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        return {"requests": len(self.log), **self.scores.metrics()}
+
+    @cached_property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        return self.scores.intervals()
+
+
+class Runner:
+    """Runs one policy, at any budget. A baseline's tuning starts from where the last one ended."""
+
+    def __init__(self, policy: PolicyName, trial: Trial, on_day: Callable[[], object]) -> None:
+        self.trial = trial
+        self._policy, self._on_day = policy, on_day
+        self._crawl = _PLANNER_CRAWLS.get(policy) or tuning.untuned(
+            _RULES[policy], revisits=trial.revisits
+        )
+
+    def at(self, limit: int) -> Run:
+        trial = self.trial
+        if limit != trial.budget.limit:
+            trial = replace(trial, budget=Budget(limit, trial.budget.unit))
+        if isinstance(self._crawl, RuleCrawl) and (rehearsal := tuning.rehearsal(trial)):
+            self._crawl = tuning.tuned(self._crawl, rehearsal)
+        log = trial.replay(self._crawl, self._on_day)
+        return Run(
+            policy=self._policy,
+            budget=trial.budget,
+            log=log,
+            scores=Scores.of(trial, log),
+            knobs=self._crawl.knobs if isinstance(self._crawl, RuleCrawl) else {},
+        )
+
+
+def for_each_policy(
+    work: Callable[[Runner], Result],
+    policies: Sequence[PolicyName],
+    trial: Trial,
+    on_day: Callable[[], object] = lambda: None,
+) -> Iterator[Result]:
+    """Several policies share the cores. Only one on its own reports its days."""
+    if len(policies) == 1:
+        return iter([work(Runner(policies[0], trial, on_day))])
+    return map_on_cores(partial(_quietly, work, trial), policies, len(policies), jobs_per_worker=1)
+
+
+def at_budgets(shares: Sequence[float], runner: Runner) -> list[Run]:
+    limits = dict.fromkeys(max(1, round(share * runner.trial.budget.limit)) for share in shares)
+    return [runner.at(limit) for limit in limits]
+
+
+def _quietly(work: Callable[[Runner], Result], trial: Trial, policy: PolicyName) -> Result:
+    return work(Runner(policy, trial, lambda: None))
