@@ -1,45 +1,118 @@
-"""How long the planner takes to make a plan, during which a crawl sends nothing.
+"""The planner's cost per decision, and its longest stall, at 500 sites and at 5,000.
 
-Usage: python benchmarks/replanning.py
+Usage: python benchmarks/scaling.py
+
+The 20 minutes that are replayed hold the heaviest moments: a new budget window, and new models
+for every site. Each call of the planner runs on a crawl's reactor, so the longest is the stall.
 """
 
+import gc
+import random
 import time
+from dataclasses import replace
 
+from freshcast.evaluation.generated import generate_trace
+from freshcast.evaluation.logbook import Logbook
+from freshcast.forecasting.site_fitting import fit_site
 from freshcast.planning.budget import Budget
 from freshcast.planning.memory import Memory
 from freshcast.planning.planner import Planner
 from freshcast.planning.rules import Rules
-from freshcast.records import Listing, Story, Tally
-from freshcast.timeunits import DAY, HOUR, MINUTE
+from freshcast.planning.tasks import Kind, Task
+from freshcast.records import Listing, Story
+from freshcast.timeunits import MINUTE, WEEK
 
-MIDNIGHT = 20_000.0 * DAY
-STORIES_PER_SITE = 200
+STORIES_PER_SITE, LISTED = 200, 40
+SOURCE = generate_trace(3 * WEEK).sources[1]
+START, MIDNIGHT, END = SOURCE.end - 10 * MINUTE, SOURCE.end, SOURCE.end + 10 * MINUTE
 
 
-def replanning_s(sites: int) -> float:
-    names = [f"site-{n}.test" for n in range(sites)]
-    memory = Memory(
-        listings=[Listing(url=f"http://{name}/", site=name, polled_at=MIDNIGHT) for name in names],
-        stories=[
-            Story(
-                url=f"http://{name}/{n}",
-                site=name,
-                position=n + 1,
-                first_seen_at=MIDNIGHT - 10 * MINUTE * n,
-                changed_at=MIDNIGHT - 10 * MINUTE * n,
-                visited_at=MIDNIGHT,
-            )
-            for name in names
-            for n in range(STORIES_PER_SITE)
-        ],
-        tallies=dict.fromkeys(names, Tally(new_pages=100, observed_s=DAY)),
+def old_story(site: str, number: int, chance: random.Random) -> Story:
+    found_at = START - 14 * MINUTE * (number + chance.random())
+    visited_at = START - chance.uniform(0, 0.2) * (START - found_at)
+    return Story(
+        url=f"http://{site}/{number}",
+        site=site,
+        position=1 + number % 5,
+        first_seen_at=found_at,
+        unseen_at=found_at - 5 * MINUTE,
+        listed_since=found_at if number < LISTED else None,
+        listed_s=0 if number < LISTED else 14 * MINUTE * LISTED,
+        changed_at=found_at,
+        visited_at=visited_at,
+        checked_at=visited_at,
     )
-    planner = Planner(Rules(budget=Budget(1000 * sites, "day")), memory, MIDNIGHT)
-    began = time.process_time()
-    planner.take(MIDNIGHT + HOUR)
-    return time.process_time() - began
+
+
+class Crawl:
+    def __init__(self, site_count: int) -> None:
+        self._chance = random.Random(0)
+        sites = [f"site-{n}.test" for n in range(site_count)]
+        fitted = fit_site(Logbook(SOURCE).past(START)).models
+        assert fitted is not None
+        self.models = {site: replace(fitted, forecast=replace(fitted.forecast)) for site in sites}
+        stories = {
+            s: [old_story(s, n, self._chance) for n in range(STORIES_PER_SITE)] for s in sites
+        }
+        self._listed = {site: own[:LISTED] for site, own in stories.items()}
+        budget = Budget(1000 * site_count, "day")
+        memory = Memory(
+            listings=[
+                Listing(url=f"http://{s}/", site=s, polled_at=START - self._chance.uniform(0, 300))
+                for s in sites
+            ],
+            stories=[story for own in stories.values() for story in own],
+            links={
+                f"http://{s}/": {x.url: x.position for x in own} for s, own in self._listed.items()
+            },
+            models=self.models,
+        )
+        self.planner = Planner(Rules(budget=budget), memory, START)
+
+    def answer(self, task: Task, now: float) -> None:
+        if task.kind is not Kind.POLL:
+            self.planner.observe_story(task, now, changed=self._chance.random() < 0.1)
+        elif self._chance.random() < 0.2:
+            new = Story(
+                url=f"{task.url}{now}",
+                site=task.site,
+                position=1,
+                first_seen_at=now,
+                unseen_at=self.planner.watched_since(task.url, now),
+            )
+            self._listed[task.site] = [new, *self._listed[task.site][:-1]]
+            self.planner.observe_poll(task, now, self._listed[task.site])
+        else:
+            self.planner.observe_poll(task, now, None)
+
+
+def measure(site_count: int) -> float:
+    crawl = Crawl(site_count)
+    gc.collect()
+    gc.freeze()  # as a crawl does once it has started
+    planner, now, decisions, longest_s, total_s = crawl.planner, START, 0, 0.0, 0.0
+    while now < END:
+        began = time.process_time()
+        if crawl.models and now >= MIDNIGHT + MINUTE:
+            planner.observe_models(crawl.models)
+            crawl.models = {}
+        if grant := planner.take(now):
+            crawl.answer(grant.task, now)
+            planner.release(grant, now)
+            decisions += 1
+        else:
+            now = planner.next_decision_at()
+        planner.pop_retired()
+        took_s = time.process_time() - began
+        longest_s, total_s = max(longest_s, took_s), total_s + took_s
+    gc.unfreeze()
+    print(
+        f"{site_count:,} sites: {decisions:,} decisions at {1e3 * total_s / decisions:.2f} CPU-ms "
+        f"each; the longest step took {1e3 * longest_s:.0f} ms"
+    )
+    return total_s / decisions
 
 
 if __name__ == "__main__":
-    few, many = replanning_s(50), replanning_s(500)
-    print(f"50 sites: {few:.2f} CPU-s; 500 sites: {many:.2f} CPU-s ({many / few:.1f} ×)")
+    few = measure(500)
+    print(f"Ratio: {measure(5000) / few:.2f}")

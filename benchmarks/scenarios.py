@@ -11,8 +11,8 @@ from freshcast.forecasting.simulation import MONDAY
 from freshcast.planning.budget import Budget
 from freshcast.timeunits import DAY, HOUR, MINUTE
 
-SUBJECT = "site-0"
-"""The source to which it happens."""
+SUBJECT = 0
+"""The number of the source to which it happens."""
 
 _STORIES_A_DAY = (60, 120, 30, 15)
 _BUDGET = Budget(700, "day")
@@ -24,8 +24,11 @@ Rate = Callable[[Floats, Floats], Floats]
 
 def burst_hours(ahead_s: Floats) -> np.typing.NDArray[np.bool_]:
     """Two hours on every third day, at a different time each."""
-    day = ahead_s // DAY
-    return (day >= 0) & (day % 3 == 1) & ((ahead_s % DAY - (day * 7 + 3) % 22 * HOUR) // (2 * HOUR) == 0)
+    day, hour = np.divmod(ahead_s / HOUR, 24)
+    first_hour = (7 * day + 3) % 22
+    return np.logical_and.reduce(
+        [day >= 0, day % 3 == 1, hour >= first_hour, hour < first_hour + 2]
+    )
 
 
 def burst(seed: int, *, has_rhythm: bool, history_days: int = 56, days: int = 14) -> Trial:
@@ -55,7 +58,9 @@ def _trial(rate: Rate, seed: int, has_rhythm: bool, history_days: int, days: int
             shape = np.where((minutes / HOUR + number) % 24 // 12, 1.0, 0.03)
             shape *= 1 - _SCHEDULED_SHARE + 60 * _SCHEDULED_SHARE * (minutes % HOUR == 0)
         usual = shape / shape.mean() * stories_a_day * MINUTE / DAY
-        starts = np.repeat(minutes, chance.poisson(usual if number else rate(minutes - start, usual)))
+        starts = np.repeat(
+            minutes, chance.poisson(rate(minutes - start, usual) if number == SUBJECT else usual)
+        )
         times = np.sort(starts + chance.uniform(0, MINUTE, len(starts))).tolist()
         sources.append(
             Source(

@@ -58,7 +58,9 @@ class Run:
 class Runner:
     """Runs one policy, at any budget. A baseline's tuning starts from where the last one ended."""
 
-    def __init__(self, policy: PolicyName, trial: Trial, on_day: Callable[[], object]) -> None:
+    def __init__(
+        self, policy: PolicyName, trial: Trial, on_day: Callable[[], object] = lambda: None
+    ) -> None:
         self.trial = trial
         self._policy, self._on_day = policy, on_day
         self._crawl = _PLANNER_CRAWLS.get(policy) or tuning.untuned(
@@ -85,7 +87,7 @@ def for_each_policy(
     work: Callable[[Runner], Result],
     policies: Sequence[PolicyName],
     trial: Trial,
-    on_day: Callable[[], object] = lambda: None,
+    on_day: Callable[[], object],
 ) -> Iterator[Result]:
     """Several policies share the cores. Only one on its own reports its days."""
     if len(policies) == 1:
@@ -99,4 +101,4 @@ def at_budgets(shares: Sequence[float], runner: Runner) -> list[Run]:
 
 
 def _quietly(work: Callable[[Runner], Result], trial: Trial, policy: PolicyName) -> Result:
-    return work(Runner(policy, trial, lambda: None))
+    return work(Runner(policy, trial))

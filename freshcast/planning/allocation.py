@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from freshcast.planning.budget import Account
-from freshcast.planning.demand import Fetches, least_priority, lowest_price
+from freshcast.planning.demand import Fetches, lowest_price
 from freshcast.planning.hosts import Hosts
 from freshcast.planning.outlook import Outlook
 from freshcast.planning.rules import Rules
@@ -18,6 +18,9 @@ _POLLING_SHARE = 0.2
 # A story is worth having on record even when its readers have gone: as much as a typical new one.
 # Below that price, the priority that a story needs falls away steeply.
 _STEEPNESS = 100
+# Held back for breaking news, and let go as the window passes: this share of the stories that the
+# busiest site has in a window, or of the requests to spare if they are fewer.
+_RESERVE = 0.3
 _PRIOR_SHARE = 0.05
 _CORRECTION_BOUNDS = (0.25, 4.0)
 
@@ -38,6 +41,32 @@ class Allocation:
     fetches_expected: float
     is_slowed: bool
     """A whole window's budget cannot keep up the set interval."""
+
+    def distance_from(self, other: "Allocation") -> float:
+        """The largest factor by which their prices differ. An interval goes as a price's root."""
+        ratios = (
+            self.poll_price / other.poll_price,
+            self.revisit_price / other.revisit_price,
+            (self.fixed_interval_s / other.fixed_interval_s) ** 2,
+        )
+        return max(max(ratios), 1 / min(ratios))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Funds:
+    """The requests to be shared out over a span of time, and the stories that want them."""
+
+    span_s: float
+    left: float
+    left_at_pace: float
+    polling_floor: float
+    unread: Fetches
+    coming: Fetches
+
+    def after_fetches(self, least_priority: float = -math.inf) -> float:
+        """What polls and revisits may use, if stories are fetched down to a priority."""
+        left = min(self.left_at_pace, self.left - self.unread.above(least_priority))
+        return left - self.coming.above(least_priority)
 
 
 class _Correction:
@@ -82,92 +111,109 @@ class Allocator:
         self._corrections[kind].count()
 
     def allocate(self, now: float) -> Allocation:
-        rules, account, outlook = self._rules, self._account, self._outlook
+        rules, outlook, funds = self._rules, self._outlook, self._funds(now)
         elapsed_s = min(max(0.0, now - self._allocated_at), rules.longest_plan_s)
         for correction in self._corrections.values():
             correction.advance(elapsed_s, self._memory_s)
-        self._allocated_at = now
+        self._allocated_at, span_s = now, funds.span_s
 
-        # A window much shorter than the gaps between looks is priced together with the next ones.
-        end: float = account.window_end
-        if rules.budget.window_s < rules.slice_s:
-            end = max(end, now + rules.slice_s / 4)
-        span_s = end - now
-        later = rules.budget.per_s * (end - account.window_end)
-        left, left_at_pace = account.left + later, account.left_at_pace + later
-        waiting = self._hosts.reachable_priorities(now, end)
-        unread, coming = Fetches(waiting, np.ones_like(waiting)), outlook.coming(now, end)
-        polling_floor = min(left_at_pace, _POLLING_SHARE * rules.budget.per_s * span_s)
-
-        after_fetches = min(left_at_pace, left - unread.total) - coming.total
-        fixed_interval_s = self._fixed_interval_s(max(polling_floor, after_fetches), span_s)
+        fixed_interval_s = self._fixed_interval_s(funds)
         fixed_spend = outlook.round_cost * span_s / fixed_interval_s
-
-        polls = outlook.polls(now, end, self._longest_s)
-        revisits = outlook.revisits(now, end)
+        polls = outlook.polls(now, now + span_s, self._longest_s)
+        revisits = outlook.revisits(now, now + span_s)
         poll_ratio, revisit_ratio = (one.ratio for one in self._corrections.values())
-
-        def polls_at(poll_price: float) -> float:
-            return poll_ratio * polls.at(poll_price)
-
-        def revisits_at(price: float) -> float:
-            return revisit_ratio * revisits.at(price)
-
-        def poll_price_at(price: float) -> float:
-            # Finding a story sooner helps only if it is then fetched.
-            share = coming.share_of_attention_above(self._priority_needed(price))
-            return price / max(share, 0.01)
-
-        def solve(polled_at: Callable[[float], float]) -> float:
-            def excess(price: float) -> float:
-                needed = self._priority_needed(price)
-                room = min(left_at_pace, left - unread.above(needed)) - coming.above(needed)
-                return fixed_spend + polled_at(price) + revisits_at(price) - room
-
-            return lowest_price(0, excess)
-
-        price = solve(lambda price: polls_at(poll_price_at(price)))
-        poll_price = poll_price_at(price)
-        if max(after_fetches, fixed_spend + polls_at(poll_price)) < polling_floor:
-            poll_price = lowest_price(polling_floor - fixed_spend, polls_at)
-            price = solve(lambda _: polls_at(poll_price))
-
-        soon = now + min(rules.longest_plan_s, span_s)
-        self._corrections[Kind.POLL].foreseen_per_s = outlook.polls(now, soon, self._longest_s).at(
-            poll_price
-        ) / (soon - now)
-        self._corrections[Kind.REVISIT].foreseen_per_s = outlook.revisits(now, soon).at(price) / (
-            soon - now
+        poll_price, price = self._prices(
+            funds,
+            lambda price: fixed_spend + poll_ratio * polls.at(price),
+            lambda price: revisit_ratio * revisits.at(price),
         )
-        poll_count = polls_at(poll_price) + outlook.listings_fixed * span_s / fixed_interval_s
-        fetch_allowance = max(0.0, left - poll_count - revisits_at(price))
-        in_window = (account.window_end - now) / span_s
-        window_need = unread.total + rules.budget.window_s * (
-            outlook.round_cost / rules.bounded_interval_s + coming.total / span_s
+        self._foresee(now, min(rules.longest_plan_s, span_s), poll_price, price)
+
+        poll_count = poll_ratio * polls.at(poll_price)
+        poll_count += outlook.listings_fixed * span_s / fixed_interval_s
+        for_fetches = max(0.0, funds.left - poll_count - revisit_ratio * revisits.at(price))
+        in_window = (self._account.window_end - now) / span_s
+        window_need = funds.unread.total + rules.budget.window_s * (
+            outlook.round_cost / rules.bounded_interval_s + funds.coming.total / span_s
         )
         return Allocation(
             fixed_interval_s=fixed_interval_s,
             longest_interval_s=self._longest_s,
             poll_price=poll_price,
             revisit_price=price,
-            least_priority=least_priority(fetch_allowance + 1e-6, unread, coming),
+            least_priority=funds.unread.with_others(funds.coming).least_priority(for_fetches),
             polls_expected=poll_count * in_window,
-            polls_guaranteed=min(poll_count, polling_floor) * in_window,
-            fetches_expected=min(fetch_allowance, coming.total) * in_window,
+            polls_guaranteed=min(poll_count, funds.polling_floor) * in_window,
+            fetches_expected=min(for_fetches, funds.coming.total) * in_window,
             is_slowed=outlook.listings_fixed > 0
             and fixed_interval_s > 1.1 * rules.bounded_interval_s
             and window_need > rules.budget.limit,
         )
 
+    def _funds(self, now: float) -> _Funds:
+        rules, account = self._rules, self._account
+        end: float = account.window_end
+        if rules.has_short_windows:
+            end = max(end, now + rules.slice_s / 4)
+        later = rules.budget.per_s * (end - account.window_end)
+        waiting = self._hosts.reachable_priorities(now, end)
+        left_at_pace = account.left_at_pace + later
+        return _Funds(
+            span_s=end - now,
+            left=account.left + later,
+            left_at_pace=left_at_pace,
+            polling_floor=min(left_at_pace, _POLLING_SHARE * rules.budget.per_s * (end - now)),
+            unread=Fetches(waiting, np.ones_like(waiting)),
+            coming=self._outlook.coming(now, end),
+        )
+
+    def _prices(
+        self,
+        funds: _Funds,
+        polls_at: Callable[[float], float],
+        revisits_at: Callable[[float], float],
+    ) -> tuple[float, float]:
+        """The price that polls are placed at, and the price itself."""
+        spare = funds.after_fetches() - funds.polling_floor
+        reserve = self._outlook.busiest_site_per_s * math.sqrt(funds.span_s * self._memory_s)
+        reserve = _RESERVE * max(0.0, min(reserve, spare))
+
+        def poll_price_at(price: float) -> float:
+            # Finding a story sooner helps only if it is then fetched.
+            share = funds.coming.share_of_attention_above(self._priority_needed(price))
+            return price / max(share, 0.01)
+
+        def price_with(poll_price_at: Callable[[float], float]) -> float:
+            return lowest_price(
+                lambda price: (
+                    polls_at(poll_price_at(price)) + revisits_at(price) + reserve
+                    <= funds.after_fetches(self._priority_needed(price))
+                )
+            )
+
+        price = price_with(poll_price_at)
+        if spare >= 0 or polls_at(poll_price_at(price)) >= funds.polling_floor:
+            return poll_price_at(price), price
+        # The tolerance lets a demand that is flat at its bound fit its own figure.
+        floor_price = lowest_price(lambda price: polls_at(price) <= funds.polling_floor + 1e-6)
+        return floor_price, price_with(lambda _: floor_price)
+
+    def _foresee(self, now: float, span_s: float, poll_price: float, price: float) -> None:
+        polls = self._outlook.polls(now, now + span_s, self._longest_s).at(poll_price)
+        revisits = self._outlook.revisits(now, now + span_s).at(price)
+        self._corrections[Kind.POLL].foreseen_per_s = polls / span_s
+        self._corrections[Kind.REVISIT].foreseen_per_s = revisits / span_s
+
     def _priority_needed(self, price: float) -> float:
         of_record = math.log(self._rules.time_scale_s)
         return min(math.log(price), of_record + _STEEPNESS * (math.log(price) - of_record))
 
-    def _fixed_interval_s(self, allowance: float, span_s: float) -> float:
-        """Listings at a fixed interval have their share of `allowance` by their number."""
+    def _fixed_interval_s(self, funds: _Funds) -> float:
+        """Listings at a fixed interval have a share, by their number, of what stories leave."""
         share = self._outlook.listings_fixed / self._listing_count
-        rounds = allowance * share / max(self._outlook.round_cost, 1)
-        affordable_s = span_s / rounds if rounds > 0 else math.inf
+        allowance = share * max(funds.polling_floor, funds.after_fetches())
+        rounds = allowance / max(self._outlook.round_cost, 1)
+        affordable_s = funds.span_s / rounds if rounds > 0 else math.inf
         return min(max(self._rules.bounded_interval_s, affordable_s), self._longest_s)
 
 

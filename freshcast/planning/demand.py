@@ -11,7 +11,7 @@ import numpy as np
 
 from freshcast.arrays import Floats
 
-LOWEST_PRICE, HIGHEST_PRICE = 1e-12, 1e15
+_LOWEST_PRICE, _HIGHEST_PRICE = 1e-12, 1e15
 _HALVINGS = 24
 _POOL_WIDTH = 0.02
 _LOWEST_PRIORITY = -100.0
@@ -37,46 +37,45 @@ class Fetches:
     """Unread stories, by priority: the logarithm of the attention that reading one rescues."""
 
     def __init__(self, priorities: Floats, counts: Floats) -> None:
-        levels, counts = _pooled(np.maximum(priorities, _LOWEST_PRIORITY), counts)
-        self._floors = levels - _POOL_WIDTH / 2
-        self._counts = np.append(np.cumsum(counts[::-1])[::-1], 0)
-        self._attention = np.append(np.cumsum((counts * np.exp(levels))[::-1])[::-1], 0)
-        self.total = float(self._counts[0])
+        self._levels, self._counts = _pooled(np.maximum(priorities, _LOWEST_PRIORITY), counts)
+        self._floors = self._levels - _POOL_WIDTH / 2
+        self._counts_above = _sums_from_each(self._counts)
+        self._attention_above = _sums_from_each(self._counts * np.exp(self._levels))
+        self.total = float(self._counts_above[0])
 
-    def above(self, priority: float) -> float:
-        return float(self._counts[self._floors.searchsorted(priority)])
-
-    def share_of_attention_above(self, priority: float) -> float:
-        everything = float(self._attention[0])
-        return (
-            self._attention[self._floors.searchsorted(priority)] / everything if everything else 1
+    def with_others(self, others: "Fetches") -> "Fetches":
+        return Fetches(
+            np.append(self._levels, others._levels), np.append(self._counts, others._counts)
         )
 
+    def above(self, priority: float) -> float:
+        return float(self._counts_above[self._floors.searchsorted(priority)])
 
-def least_priority(allowance: float, *queues: Fetches) -> float:
-    """The priority at which the stories, best first, use up `allowance`."""
-    if sum(queue.total for queue in queues) <= allowance:
-        return -math.inf
-    floors = np.unique(np.concatenate([queue._floors for queue in queues]))
-    counts = sum(queue._counts[queue._floors.searchsorted(floors)] for queue in queues)
-    floor = float(floors[np.count_nonzero(counts >= allowance) - 1])
-    return floor if floor > _LOWEST_PRIORITY else -math.inf
+    def share_of_attention_above(self, priority: float) -> float:
+        above = float(self._attention_above[self._floors.searchsorted(priority)])
+        return above / float(self._attention_above[0]) if self._attention_above[0] else 1.0
+
+    def least_priority(self, allowance: float) -> float:
+        """The priority at which the stories, best first, use up `allowance`."""
+        if self.total <= allowance + 1e-6:
+            return -math.inf
+        floor = float(self._floors[np.count_nonzero(self._counts_above[:-1] >= allowance) - 1])
+        return floor if floor > _LOWEST_PRIORITY else -math.inf
 
 
-def lowest_price(requests: float, wanted_at: Callable[[float], float]) -> float:
-    """The lowest price at which no more than `requests` are wanted, or else the highest."""
-
-    def fits(price: float) -> bool:
-        # The tolerance lets a demand that is flat at its bound fit its own figure.
-        return wanted_at(price) <= requests * (1 + 1e-9)
-
-    low, high = LOWEST_PRICE, HIGHEST_PRICE
+def lowest_price(fits: Callable[[float], bool]) -> float:
+    """The lowest price that fits, given that all higher ones do; the highest if none does."""
+    low, high = _LOWEST_PRICE, _HIGHEST_PRICE
     if fits(low):
         return low
     for _ in range(_HALVINGS):
         middle = math.sqrt(low * high)
         low, high = (low, middle) if fits(middle) else (middle, high)
     return high
+
+
+def _sums_from_each(values: Floats) -> Floats:
+    return np.append(np.cumsum(values[::-1])[::-1], 0)
 
 
 def _pooled(values: Floats, amounts: Floats) -> tuple[Floats, Floats]:

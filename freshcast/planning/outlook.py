@@ -45,6 +45,11 @@ class Outlook:
         """The requests that those listings take in each interval."""
         return float(self._round_cost.sum())
 
+    @property
+    def busiest_site_per_s(self) -> float:
+        """Its mean rate of new stories."""
+        return float(self._arrivals_per_s.mean(axis=1).max())
+
     def survey(self, site: str, appraiser: Appraiser, now: float) -> None:
         rules, frontier, row = self._rules, self._frontier, self._rows[site]
         rates, listings = frontier.rates[site], frontier.listings_of(site)

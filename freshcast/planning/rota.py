@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from freshcast.planning.frontier import Frontier
 
-PAUSE_S = 0.05
+PAUSE_S = 0.1
 """The time left to the crawl between two steps of planning."""
 
 # Work is counted in stories, and a site costs about this many by itself.
 _SITE_WORK = 60
-_BATCH_WORK = 1500
+_BATCH_WORK = 400
 
 
 class Rota:

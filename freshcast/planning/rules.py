@@ -52,6 +52,11 @@ class Rules:
         return min(HOUR, max(self.budget.window_s / 24, self.time_scale_s / 6))
 
     @property
+    def has_short_windows(self) -> bool:
+        """Whether a window is too short to be priced without the next ones."""
+        return self.budget.window_s < self.slice_s
+
+    @property
     def longest_plan_s(self) -> float:
         """The longest that a price stands."""
         return min(max(self.budget.window_s, self.slice_s) / 12, 15 * MINUTE, self.budget.window_s)

@@ -22,8 +22,9 @@ from freshcast.urls import host_of
 
 # A site is reviewed, and the price found again, once this share of the stories is new.
 _DRIFT = 0.1
-# Due times are all worked out again when a price has moved by this factor.
-_PRICE_MOVE = 1.25
+# All due times are worked out again when the price has moved by the first factor. That is much
+# work, so doing it twice in one plan's time takes the second.
+_PRICE_MOVE, _PRICE_LEAP = 1.25, 4
 # Near a window's end, the price is found again after this share of the time that is left.
 _PLAN_SHARE = 0.25
 _SHORTEST_PLAN_SHARE = 0.05
@@ -60,7 +61,7 @@ class Schedule:
             self._survey(site, now)
             self._queue_unread(site, frontier.stories_of(site), now)
         self._price(now)
-        self._queued_under = self.allocation
+        self._queued = (now, self.allocation)
         for site in frontier.rates:
             self._requeue(site, now)
 
@@ -89,9 +90,7 @@ class Schedule:
         """Do the upkeep that is due."""
         if now >= self._price_at:
             self._price(now)
-            if _have_moved(self._queued_under, self.allocation):
-                self._queued_under = self.allocation
-                self._rota.hurry_all()
+            self._requeue_if_price_moved(now)
         for site in self._rota.batch(now):
             self._survey(site, now)
             self._requeue(site, now)
@@ -147,9 +146,17 @@ class Schedule:
         self.timetable = Timetable(self._rules, self._allocator.allocate(now))
         self._polls_made, self._drift = 0, 0.0
         plan_s = max(_PLAN_SHARE * (account.window_end - now), _SHORTEST_PLAN_SHARE * longest_s)
-        if account.budget.window_s < self._rules.slice_s:
+        if self._rules.has_short_windows:
             plan_s = longest_s
         self._price_at = min(now + min(plan_s, longest_s), account.window_end)
+
+    def _requeue_if_price_moved(self, now: float) -> None:
+        queued_at, queued_under = self._queued
+        is_recent = now // self._rules.longest_plan_s == queued_at // self._rules.longest_plan_s
+        limit = _PRICE_LEAP if is_recent else _PRICE_MOVE
+        if self._rota.is_idle and self.allocation.distance_from(queued_under) > limit:
+            self._queued = (now, self.allocation)
+            self._rota.hurry_all()
 
     def _survey(self, site: str, now: float) -> None:
         frontier = self._frontier
@@ -201,12 +208,3 @@ class Schedule:
             if story.url in self.snapshot_owed:
                 due = self.timetable.no_sooner_than(story, self.snapshot_owed[story.url])
             self._hosts[host_of(story.url)].add(Task.to_read(story), due)
-
-
-def _have_moved(old: Allocation, new: Allocation) -> bool:
-    ratios = (
-        new.poll_price / old.poll_price,
-        new.revisit_price / old.revisit_price,
-        (new.fixed_interval_s / old.fixed_interval_s) ** 2,
-    )
-    return not all(1 / _PRICE_MOVE < ratio < _PRICE_MOVE for ratio in ratios)
