@@ -195,7 +195,7 @@ def variants(bench: Bench) -> None:
 
 
 def generated_scenarios() -> None:
-    cases = {
+    cases: dict[str, Callable[[int], Trial]] = {
         "Burst": partial(scenarios.burst, has_rhythm=True),
         "Burst, sites without a rhythm": partial(scenarios.burst, has_rhythm=False),
         "Changed schedule": scenarios.changed_schedule,
@@ -253,7 +253,7 @@ def main() -> None:
     parser.add_argument("--picture", type=Path)
     arguments = parser.parse_args()
     bench = Bench(arguments.traces)
-    parts = (
+    parts: tuple[Callable[[], None], ...] = (
         partial(policies, bench, arguments.picture),
         partial(variants, bench),
         generated_scenarios,

@@ -26,9 +26,7 @@ def burst_hours(ahead_s: Floats) -> np.typing.NDArray[np.bool_]:
     """Two hours on every third day, at a different time each."""
     day, hour = np.divmod(ahead_s / HOUR, 24)
     first_hour = (7 * day + 3) % 22
-    return np.logical_and.reduce(
-        [day >= 0, day % 3 == 1, hour >= first_hour, hour < first_hour + 2]
-    )
+    return np.array((day >= 0) & (day % 3 == 1) & ((hour - first_hour) // 2 == 0))
 
 
 def burst(seed: int, *, has_rhythm: bool, history_days: int = 56, days: int = 14) -> Trial:

@@ -40,9 +40,9 @@ class Host:
         self._rest_until = 0.0
         self._failures = 0
         self._polled_last = False
-        self._by_due = {kind: TaskQueue() for kind in Kind}
+        self._by_due = {kind: TaskQueue(kind) for kind in Kind}
         self._retry_priorities: dict[Task, float] = {}
-        self._by_priority = TaskQueue()
+        self._by_priority = TaskQueue(Kind.FETCH)
         """Unread stories that are due, keyed by their priority's negative."""
 
     @property

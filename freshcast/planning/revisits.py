@@ -16,8 +16,9 @@ from freshcast.forecasting.ticks import TICK_S
 from freshcast.planning.looks import costs_by_first_look
 from freshcast.timeunits import HOUR, MINUTE
 
-# An edit is worth having on record after its readers have gone, so attention has a long, low tail.
-_TAIL_SHARE, _TAIL_LIFETIMES = 0.02, 8
+# An edit is worth having on record however old the story: this share of the story's attention,
+# fading over this many lifetimes from the last visit.
+_RECORD_SHARE, _RECORD_LIFETIMES = 0.02, 8
 _STEPS = np.append(0, np.geomspace(1 / 1000, 8, 40))
 """Times ahead, or ages, in units of the time scale."""
 _MIDDLES, _WIDTHS = (_STEPS[1:] + _STEPS[:-1]) / 2, np.diff(_STEPS)
@@ -52,8 +53,8 @@ class Prospects:
             unlisted_at=self.unlisted_at,
         )
         edits = np.cumsum(hazard * (_WIDTHS * self.time_scale_s), axis=1)
-        age_s = self.visited_at + _STEPS[1:] * self.time_scale_s - self.born_at
-        to_come = self.worth * _attention_to_come(age_s, self.tau_s)
+        ahead_s = _STEPS[1:] * self.time_scale_s
+        to_come = self.worth * _at_stake(self.visited_at - self.born_at, ahead_s, self.tau_s)
         gap_s = np.full(len(edits), math.inf)
         for row in np.flatnonzero((edits * to_come).max(axis=1) > price):
             # The grid ends with a look that rescues nothing, which stands for "never again".
@@ -97,12 +98,14 @@ def urgency_by_age(
     """
     age_s = _MIDDLES * time_scale_s
     listed = np.exp(-age_s / stay_s)
-    attention = -np.diff(_attention_to_come(_STEPS * time_scale_s, tau_s)) / _WIDTHS / time_scale_s
+    attention = -np.diff(_at_stake(0, _STEPS * time_scale_s, tau_s)) / _WIDTHS / time_scale_s
     urgency = np.sqrt(hazard.at_age(age_s) * hazard.by_hour.mean() * attention)
     urgency *= listed + (1 - listed) * math.sqrt(hazard.unlisted)
     return _STEPS * time_scale_s, np.append(0, np.cumsum(urgency * _WIDTHS * time_scale_s))
 
 
-def _attention_to_come(age_s: Floats, tau_s: float) -> Floats:
-    lifetimes = np.maximum(age_s, 0) / tau_s
-    return tau_s * (np.exp(-lifetimes) + _TAIL_SHARE * np.exp(-lifetimes / _TAIL_LIFETIMES))
+def _at_stake(age_s: Floats | float, ahead_s: Floats, tau_s: float) -> Floats:
+    """What finding an edit is worth, `ahead_s` after a visit at `age_s`, for a worth of 1."""
+    readers = np.exp(-(np.maximum(age_s, 0) + ahead_s) / tau_s)
+    stake: Floats = tau_s * (readers + _RECORD_SHARE * np.exp(-ahead_s / tau_s / _RECORD_LIFETIMES))
+    return stake

@@ -28,6 +28,8 @@ _PRICE_MOVE, _PRICE_LEAP = 1.25, 4
 # Near a window's end, the price is found again after this share of the time that is left.
 _PLAN_SHARE = 0.25
 _SHORTEST_PLAN_SHARE = 0.05
+# Revisits that the outlook did not foresee may take the place of the other planned polls.
+_POLLS_SAFE_FROM_REVISITS = 0.9
 
 
 class Schedule:
@@ -78,11 +80,12 @@ class Schedule:
         account, allocation = self._account, self.allocation
         polls_to_come = max(0.0, allocation.polls_expected - self._polls_made)
         polls_owed = min(polls_to_come, allocation.polls_guaranteed)
+        polls_kept = max(polls_owed, _POLLS_SAFE_FROM_REVISITS * polls_to_come)
         return Gates(
             polls=account.left > 0,
             fetches=account.left - polls_owed >= 1,
-            revisits=account.left - polls_to_come - allocation.fetches_expected >= 1
-            and account.left_at_pace > polls_to_come,
+            revisits=account.left - polls_kept - allocation.fetches_expected >= 1
+            and account.left_at_pace > polls_kept,
             least_priority=allocation.least_priority,
         )
 

@@ -2,10 +2,11 @@
 
 Names resolve only as `dns.json` says, so no test can reach a real site. Loopback addresses in
 127.1.0.0/16 play the part of the public internet. Lookups, connections and listening sockets are
-written to `network.log`.
+written to `network.log`. If a file `planner-calls` exists, the planner's calls are written to it.
 """
 
 import json
+import pickle
 import socket
 import sys
 import time
@@ -15,6 +16,7 @@ from pathlib import Path
 from freshcast.cli import main
 from freshcast.crawler import addresses
 from freshcast.crawler.spider import NewsSpider
+from freshcast.planning.planner import Planner
 
 ANSWERS = json.loads(Path("dns.json").read_text())
 REAL_GETADDRINFO = socket.getaddrinfo
@@ -44,6 +46,22 @@ def audit(event, args):
             raise PermissionError("tests stay on loopback")
 
 
+def record_planner(calls):
+    """Note every call that the crawl makes on its planner, with the answer."""
+
+    def recording(name, method):
+        def call(planner, *args, **kwargs):
+            answer = method(planner, *args, **kwargs)
+            calls.append(pickle.dumps((name, args, kwargs, answer)))
+            return answer
+
+        return call
+
+    for name, method in list(vars(Planner).items()):
+        if callable(method) and (name == "__init__" or not name.startswith("_")):
+            setattr(Planner, name, recording(name, method))
+
+
 def clock():
     return time.time() + float(Path("clock").read_text())
 
@@ -54,7 +72,12 @@ if __name__ == "__main__":
     addresses.is_public = lambda address: address.startswith("127.1.")
     NewsSpider.clock = staticmethod(clock)
     sys.addaudithook(audit)
+    calls, recording = [], Path("planner-calls")
+    if recording.exists():
+        record_planner(calls)
     try:
         main()
     finally:
+        if calls:
+            recording.write_bytes(pickle.dumps(calls))
         note("statsmodels", "statsmodels" in sys.modules)

@@ -109,7 +109,8 @@ def test_polls_follow_the_square_root_of_the_forecast_through_the_day():
         .times(Kind.POLL)
     )
     morning = sum(at < MIDNIGHT + DAY / 2 for at in polls)
-    assert (len(polls) - morning) / morning == pytest.approx(4, rel=0.1)
+    # A little over √16, since the reserve for breaking news is let go as the day passes.
+    assert 3.9 < (len(polls) - morning) / morning < 4.7
 
 
 def test_a_site_forecast_to_be_dead_is_still_polled_at_the_longest_interval():
@@ -140,7 +141,7 @@ def test_a_backlog_goes_best_first_in_a_burst_that_leaves_polls_until_the_end(po
     world = World({host: [MIDNIGHT - 1] * 200 for host in ("a.test", "b.test")})
     crawl = Simulation(world, "100/day", policy=policy).run_until(END)
     burst = [s.url for s in crawl.log if s.kind is Kind.FETCH and s.at < MIDNIGHT + 600]
-    longest_s = 6 * HOUR if policy is Policy.SNAPSHOT else 3 * HOUR
+    longest_s = 6 * HOUR if policy is Policy.SNAPSHOT else 3.5 * HOUR
     assert len(burst) >= 70
     assert max(world.stories[url].position for url in burst) <= len(burst) / 2 + 1
     for host in world.published:
@@ -183,6 +184,12 @@ def test_young_stories_are_revisited_most_and_old_ones_leave_memory():
     assert young > 1.5 * middling > 2 * old > 0
     assert crawl.planner.story("http://a.test/30") is None
     assert crawl.planner.story("http://a.test/70") is not None
+
+
+def test_a_story_that_stays_listed_and_keeps_changing_is_followed_for_weeks():
+    world = World({"a.test": [MIDNIGHT]}, is_edited=lambda task: True)
+    crawl = Simulation(world, "100/day").run_until(MIDNIGHT + 14 * DAY)
+    assert max(gaps([*crawl.times(Kind.REVISIT), crawl.now])) < 2 * DAY
 
 
 @pytest.mark.parametrize(

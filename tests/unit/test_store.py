@@ -1,14 +1,19 @@
+import json
 import sqlite3
+import zlib
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
+from sqlalchemy import NullPool, create_engine
 
 from freshcast.errors import StoreError
 from freshcast.records import Listing, Site, Version
-from freshcast.store import links, lives, pages, sites, versions
+from freshcast.store import history, links, lives, pages, sites, versions
 from freshcast.store.batch import Batch
 from freshcast.store.database import Database
 from freshcast.store.schema import metadata
@@ -40,6 +45,51 @@ def version(url, number=1):
 def test_the_migrations_build_exactly_the_schema_that_the_code_uses(database):
     with database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_database_of_the_first_schema_opens_whole(tmp_path):
+    path, config = tmp_path / "old.db", Config()
+    config.set_main_option("script_location", "freshcast.store:migrations")
+    forecast = {
+        **{"method": "old", "weekly": [2.0] * 168, "timezone": "UTC", "origin": 0},
+        **{"noise_floor": None, "largest_departure": None, "minute_weights": None},
+        "arma": {"ar": [], "ma": [], "sigma": 0.0, "state": []},
+    }
+    engine = create_engine(f"sqlite:///{path}", poolclass=NullPool)
+    with engine.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0001")
+        run = connection.exec_driver_sql
+        run("INSERT INTO sites VALUES (1, 'a.test')")
+        run("INSERT INTO forecasts VALUES (1, 0, ?)", (json.dumps(forecast),))
+        run(
+            "INSERT INTO stories (id, site_id, url, position, first_seen_at, unseen_at, "
+            "placed_quality, listed_s, in_links, is_abandoned, failures, retry_at, changed_at, "
+            "checked_at) VALUES (?, 1, ?, 1, 100, 90, 1, 0, 0, 0, 0, 0, 300, 400)",
+            [(1, "honest"), (2, "backdated")],
+        )
+        run(
+            "INSERT INTO versions (story_id, site_id, number, title, text_zlib, published_at, "
+            "fetched_at) VALUES (?, 1, ?, 'Title', ?, ?, ?)",
+            [
+                (story, number, zlib.compress(b"Text"), claim, at)
+                for story, number, claim, at in [(1, 1, 95, 101), (1, 2, 95, 301), (2, 1, 50, 101)]
+            ],
+        )
+    with Database(str(path)) as database:
+        assert [
+            (v.url, v.number, v.text, v.published_at) for v in versions.all_versions(database)
+        ] == [
+            ("honest", 1, "Text", 95),
+            ("honest", 2, "Text", 95),
+            ("backdated", 1, "Text", 50),
+        ]
+        with database.reading() as connection:
+            (honest, life), (backdated, _) = lives.crawled(connection, "a.test", 0)
+            models = history.load_models(connection)["a.test"]
+    assert (honest.published_at, honest.edits, backdated.published_at) == (95, 1, None)
+    assert [edit.at for edit in life.edits] == [201]
+    assert (models.forecast.expected_in_hour(0), models.hazard) == (2, None)
 
 
 def test_a_story_keeps_its_first_sighting_and_each_stay_on_a_listing_is_recorded(database):
