@@ -9,7 +9,7 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TextIO
@@ -28,6 +28,9 @@ _YEAR_FIRST = re.compile(r"^([0-9]{4})[/.]([0-9]{2})[/.]([0-9]{2})")
 _TIME_FIX = "Write times as 2026-01-07T09:30:00Z, or as seconds since 1970."
 # In seconds this would be the year 5138, so anything larger is in milliseconds.
 _LARGEST_EPOCH_S = 1e11
+_LARGEST_NUMBER = 1e15
+# This comma may mark thousands or a fraction.
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 
 
 class BadRowError(ValueError):
@@ -46,10 +49,10 @@ class Skipped:
         self._shown: list[str] = []
         self._count = 0
 
-    def add(self, line: int, cause: str) -> None:
+    def add(self, line: int, cause: str, outcome: str = "Skipping it.") -> None:
         self._count += 1
         if len(self._shown) < _PROBLEMS_SHOWN:
-            self._shown.append(f"{self._path}, line {line}: {cause} Skipping it.")
+            self._shown.append(f"{self._path}, line {line}: {cause} {outcome}")
 
     @property
     def problems(self) -> list[str]:
@@ -110,6 +113,18 @@ class Table:
         if isinstance(error, AmbiguousError):
             raise self.error(str(error)) from None
         self._skipped.add(self._line, str(error))
+
+    def optional_number(self, cell: str, column: str, default: float) -> float:
+        """A number from 0 up. A faulty one is reported, and costs the row only that cell."""
+        if not cell:
+            return default
+        with suppress(ValueError):
+            value = float(unicodedata.normalize("NFKC", cell).replace(",", "."))
+            if 0 <= value < _LARGEST_NUMBER and not _THOUSANDS.fullmatch(cell):
+                return value
+        cause = f"the {column} {cell[:40]!r} is not a plain number from 0 up, such as 2 or 1.5."
+        self._skipped.add(self._line, cause, "Reading the row without it.")
+        return default
 
     def error(self, cause: str) -> DataError:
         return DataError(f"{self.path}, line {self._line}: {cause}")

@@ -7,3 +7,7 @@ def printable(text: str, limit: int = 300) -> str:
     if len(line) > limit:
         line = f"{line[: limit - 1]}…"
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

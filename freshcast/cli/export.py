@@ -10,6 +10,7 @@ import typer
 from freshcast.cli.common import DatabaseOption, plain_file_errors, warn
 from freshcast.config import DEFAULT_DATABASE
 from freshcast.errors import ConfigError, FreshcastError
+from freshcast.terminal import counted
 
 app = typer.Typer(no_args_is_help=True, help="Get data out of a crawl's database.")
 
@@ -66,5 +67,5 @@ def trace(
             sources = crawled_sources(opened)
         write_trace(sources, folder)
     events = sum(len(source.events) for source in sources)
-    typer.echo(f"Wrote {events:,} events of {len(sources):,} site(s) to {folder}.")
+    typer.echo(f"Wrote {counted(events, 'event')} of {counted(len(sources), 'site')} to {folder}.")
     warn([_ONLY_WHAT_WAS_SEEN])

@@ -9,11 +9,11 @@ import typer
 from freshcast.cli import common
 from freshcast.cli.refit import refit_and_report
 from freshcast.config import DEFAULT_DATABASE
-from freshcast.terminal import printable
+from freshcast.terminal import counted, printable
 
 _UNMATCHED = (
-    "{count} source(s), such as {first!r}, match no site and have no url. Only a site of the same "
-    "name will use their history. To match by address, add a url column to sources.csv."
+    "No site matches {count} without a url, such as {first!r}. Only a site of the same name will "
+    "use that history. To match by address, add a url column to sources.csv."
 )
 
 
@@ -37,6 +37,8 @@ def import_trace(
             hours += one.hours
             unmatched += [one.source] * one.is_unmatched
         if unmatched:
-            common.warn([_UNMATCHED.format(count=len(unmatched), first=unmatched[0])])
+            common.warn(
+                [_UNMATCHED.format(count=counted(len(unmatched), "source"), first=unmatched[0])]
+            )
         if hours:
             refit_and_report(opened)

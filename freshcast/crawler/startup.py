@@ -20,6 +20,7 @@ from freshcast.records import FetchHints, RobotsFile, Site
 from freshcast.store import conduct, history, pages
 from freshcast.store.database import Database
 from freshcast.store.sites import register
+from freshcast.terminal import counted
 from freshcast.timeunits import start_of
 
 logger = logging.getLogger(__name__)
@@ -66,9 +67,8 @@ def prepare(settings: BaseSettings, sites_argument: object, clock: Callable[[], 
         database = resources.enter_context(Database(options.database, for_crawl=True))
         setup = _load(database, options, sites, clock)
         logger.info(
-            "Watching %d %s with the %s policy, on a budget of %s. Storing in %s. Ctrl-C stops.",
-            len(sites),
-            "site" if len(sites) == 1 else "sites",
+            "Watching %s with the %s policy, on a budget of %s. Storing in %s. Ctrl-C stops.",
+            counted(len(sites), "site"),
             options.rules.policy,
             options.rules.budget,
             database.path,

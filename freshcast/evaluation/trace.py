@@ -4,7 +4,6 @@ import csv
 import heapq
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -30,9 +29,7 @@ LISTED_WITHOUT_UNLIST_S = 2 * DAY
 _SOURCE_COLUMNS = ("source", "timezone", "start", "end")
 _EVENT_COLUMNS = ("time", "source", "page", "event")
 _LONGEST_TRACE_S = 50 * 365 * DAY
-_BLANKS = ("na", "n/a", "nan", "null", "none")
-_THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
-_LARGEST_NUMBER = 1e15
+_LEAST_WEIGHT = 1e-6
 
 
 class EventKind(StrEnum):
@@ -129,8 +126,8 @@ def read_trace(folder: Path) -> Trace:
                 parse_zoned_moment(time),
                 page_key(page),
                 EventKind(name_key(kind)),
-                round(_number(position, "position", 0)),
-                _number(quality, "quality", 1),
+                round(event_table.optional_number(position, "position", 0)),
+                event_table.optional_number(quality, "quality", 1),
             )
             source.events.append(event)
         except ValueError as error:
@@ -164,17 +161,6 @@ def write_trace(sources: Sequence[Source], folder: Path) -> None:
             writer.writerow([isoformat(e.at), name, e.page, e.kind, e.position or ""])
 
 
-def _number(text: str, column: str, default: float) -> float:
-    if not text or text.lower() in _BLANKS:
-        return default
-    if _THOUSANDS.fullmatch(text):
-        raise AmbiguousError(f"the {column} {text!r} may be a fraction or not. Drop the comma.")
-    with suppress(ValueError):
-        if 0 <= (value := float(text.replace(",", "."))) < _LARGEST_NUMBER:
-            return value
-    raise BadRowError(f"the {column} {text[:40]!r} is not a number from 0 up.")
-
-
 def _read_sources(table: Table) -> dict[str, Source]:
     zones = {zone.lower(): zone for zone in available_timezones()}
     sources: dict[str, Source] = {}
@@ -190,10 +176,8 @@ def _read_sources(table: Table) -> dict[str, Source]:
                 start=parse_zoned_moment(start),
                 end=parse_zoned_moment(end),
                 url=url or None,
-                weight=_number(weight, "weight", 1),
+                weight=max(table.optional_number(weight, "weight", 1), _LEAST_WEIGHT),
             )
-            if not source.weight:
-                raise BadRowError("the weight must be above 0.")
             if not 0 < source.end - source.start < _LONGEST_TRACE_S:
                 raise BadRowError("the end must be after the start, by under 50 years.")
             if sources.setdefault(name_key(name), source) != source:

@@ -14,6 +14,7 @@ from freshcast.terminal import printable
 
 _LONGEST_CELL = 60
 _PIPED_WIDTH = 200
+_COLUMN_GAP = 3
 
 
 def say(line: str = "", *, bold: bool = False) -> None:
@@ -22,16 +23,21 @@ def say(line: str = "", *, bold: bool = False) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
-    for place, name in enumerate(header):
+    console = _console()
+    titles, *cells = ([printable(cell, _LONGEST_CELL) for cell in row] for row in (header, *rows))
+    width = sum(max(map(len, column)) + _COLUMN_GAP for column in zip(titles, *cells, strict=False))
+    # On a narrow terminal, titles and margins give way before any figure is broken.
+    is_tight = width > console.width
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0 if is_tight else (0, 1))
+    for place, title in enumerate(titles):
         grid.add_column(
-            Text(printable(name, _LONGEST_CELL)),
+            Text(title.replace(" ", "\n") if is_tight else title),
             justify="right" if place else "left",
             overflow="fold",
         )
-    for row in rows:
-        grid.add_row(*(Text(printable(cell, _LONGEST_CELL)) for cell in row))
-    _console().print(grid)
+    for row in cells:
+        grid.add_row(*map(Text, row))
+    console.print(grid)
 
 
 @contextmanager

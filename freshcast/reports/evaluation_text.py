@@ -8,6 +8,7 @@ from freshcast.evaluation.policies import PolicyName
 from freshcast.evaluation.runs import Run
 from freshcast.evaluation.trial import Trial
 from freshcast.reports import console
+from freshcast.terminal import counted
 from freshcast.timeunits import format_duration
 
 _LONGEST_IN_SECONDS = 10_000
@@ -57,7 +58,7 @@ def describe(trial: Trial, pages: float) -> str:
     history_s = trial.start - min(source.start for source in trial.sources)
     history = f"after {format_duration(history_s)} of history" if history_s else "from a cold start"
     return (
-        f"{len(trial.sources):,} source(s) for {trial.days} days from "
+        f"{counted(len(trial.sources), 'source')} for {trial.days} days from "
         f"{datetime.fromtimestamp(trial.start, UTC):%Y-%m-%d}, {history}, "
         f"{'with' if trial.revisits else 'without'} revisits. {pages:,.0f} pages are scored."
     )

@@ -27,7 +27,7 @@ def test_the_figures_agree_with_the_referee_on_a_real_trace(lab, shared):
 
 
 def test_a_generated_trace_is_announced_and_two_runs_write_the_same_log(lab):
-    terms = ("--history", "2d", "--days", "2", "--budget", "500/day", "--policy", "Forecast")
+    terms = ("--history", "2d", "--days", "2", "--budget", "350/day", "--policy", "Forecast")
     first, second = (lab.run("evaluate", *terms, "--log", name, "--json") for name in "ab")
     assert "this is a generated one" in first.stderr
     assert json.loads(first.stdout) == json.loads(second.stdout)

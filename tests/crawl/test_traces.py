@@ -18,7 +18,7 @@ def test_an_imported_trace_starts_a_crawl_warm_and_its_calls_repeat_on_a_new_pla
     trace = traces.saved([source, traces.source("nameless", 1, 2)], lab.folder / "trace")
     first = lab.run("import", trace)
     assert "The Paper: 80 stories in 48 hours" in first.stdout
-    assert "such as 'nameless', match no site" in first.stderr
+    assert "No site matches 1 source without a url, such as 'nameless'" in first.stderr
     before = [lab.query(f"SELECT * FROM {table}") for table in TABLES]
     assert "The Paper: nothing new" in lab.run("import", trace).stdout
     assert [lab.query(f"SELECT * FROM {table}") for table in TABLES] == before

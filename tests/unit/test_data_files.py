@@ -174,3 +174,19 @@ def test_a_memetracker_download_that_was_cut_short_gives_what_it_has(tmp_path):
     graph = read_graph(tmp_path / "quotes.gz")
     assert 15_000 < len(graph.source) < 20_000
     assert any("cut short" in problem for problem in graph.problems)
+
+
+def test_a_faulty_optional_cell_is_reported_and_its_row_is_kept(tmp_path):
+    (tmp_path / "sources.csv").write_text(
+        "source;timezone;start;end;URL;Weight\na;UTC;0;9000;a.test;2,5\nb;UTC;0;9000\n"
+    )
+    (tmp_path / "events.csv").write_text(
+        "time;source;page;event;position;quality\n1;a;x;publish;3.0;0,5\n2;a;y;publish;top;1,234\n"
+    )
+    trace = read_trace(tmp_path)
+    assert [(source.url, source.weight) for source in trace.sources] == [("a.test", 2.5), (None, 1)]
+    assert [(page.position, page.quality) for page in trace.sources[0].pages] == [(3, 0.5), (0, 1)]
+    assert [problem.split("line ")[1][:22] for problem in trace.problems] == [
+        "3: the position 'top' ",
+        "3: the quality '1,234'",
+    ]

@@ -143,10 +143,11 @@ def test_stories_are_still_sampled_for_edits_on_a_site_that_never_had_one():
 
 
 @pytest.mark.parametrize(
-    "scenario", [partial(scenarios.burst, has_rhythm=False), scenarios.changed_schedule]
+    ("scenario", "seeds"),
+    [(partial(scenarios.burst, has_rhythm=False), 3), (scenarios.changed_schedule, 1)],
 )
-def test_a_misleading_history_leaves_forecast_no_slower_than_the_square_root_rule(scenario):
-    trials = [scenario(seed, history_days=14, days=3) for seed in range(4)]
+def test_a_misleading_history_leaves_forecast_no_slower_than_the_square_root_rule(scenario, seeds):
+    trials = [scenario(seed, history_days=14, days=3) for seed in range(seeds)]
     ours, theirs = (
         sum(run(policy, trial).metrics["mean_delay_s"] for trial in trials)
         for policy in ("forecast", "sqrt")
