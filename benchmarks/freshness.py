@@ -56,9 +56,16 @@ class Bench:
     def target(self, name: str, policy: PolicyName) -> Metrics:
         return replayed(self.trial(name), policy)
 
-    def cold(self, policy: PolicyName) -> Metrics:
+    def cold(self) -> Trial:
         trial = self.trial("feeds")
-        return replayed(replace(trial, start=trial.start - 8 * WEEK, days=42), policy)
+        return replace(trial, start=trial.start - 8 * WEEK, days=42)
+
+    def cold_start(self) -> Metrics:
+        return replayed(self.cold(), FORECAST)
+
+    def unlimited_polling(self, *, cold: bool) -> Metrics:
+        """Fixed polling that may overspend on busy days, which makes it the harder yardstick."""
+        return every_15_minutes(self.cold() if cold else self.trial("feeds"), Policy.UNIFORM)
 
     def later(self, name: str, policy: PolicyName) -> Metrics:
         trial = self.trial(name)
@@ -88,13 +95,12 @@ class Bench:
     def matching(self, name: str) -> Metrics:
         """The paper's crawl with all the requests that it wants, and what we need to equal it."""
         trial = self.trial(name)
-        rich = replace(trial, budget=Budget(10**6, "day"))
-        log = rich.replay(PlannerCrawl(Policy.SNAPSHOT, interval_s=15 * MINUTE))
-        staleness = Scores.of(rich, log).metrics()["staleness"]
+        theirs = every_15_minutes(trial, Policy.SNAPSHOT)
+        staleness = theirs["staleness"]
         ours = sizing.smallest_budget("staleness", staleness, runs.Runner(FORECAST, trial))
         return {
             "staleness": staleness,
-            "theirs": len(log) / trial.days,
+            "theirs": theirs["daily"],
             "ours": ours.budget.limit,
             "our_staleness": ours.metrics["staleness"],
         }
@@ -104,6 +110,12 @@ def replayed(trial: Trial, policy: PolicyName) -> Metrics:
     began = time.perf_counter()
     metrics = runs.Runner(policy, trial).at(trial.budget.limit).metrics
     return metrics | {"seconds": time.perf_counter() - began}
+
+
+def every_15_minutes(trial: Trial, policy: Policy) -> Metrics:
+    rich = replace(trial, budget=Budget(10**6, "day"))
+    log = rich.replay(PlannerCrawl(policy, interval_s=15 * MINUTE))
+    return Scores.of(rich, log).metrics() | {"daily": len(log) / trial.days}
 
 
 def scenario(make: Callable[[int], Trial], policy: PolicyName) -> Metrics:
@@ -142,9 +154,7 @@ def policies(bench: Bench, picture: Path | None) -> None:
     )
     least = min(m["requests"] / 14 / TERMS[name][0] for (name, _), m in found.items())
     print(f"Every policy spent at least {least:.1%} of its budget.")
-    ours = found["feeds", FORECAST]
-    ratio = ours["mean_delay_s"] / found["feeds", UNIFORM]["mean_delay_s"]
-    print(f"feeds: {ratio:.3f} of fixed polling, replayed in {ours['seconds']:.0f} s")
+    print(f"forecast replayed the feeds in {found['feeds', FORECAST]['seconds']:.0f} s.")
     edited = ("nu", "bbc")
     best = on_cores([partial(bench.diffengine_in_hindsight, name) for name in edited])
     for name, theirs in zip(edited, best, strict=True):
@@ -177,21 +187,17 @@ def draw(found: dict[tuple[str, PolicyName], Metrics], path: Path) -> None:
 
 
 def variants(bench: Bench) -> None:
-    cold, cold_fixed, late, punctual = (
-        metrics["mean_delay_s"]
-        for metrics in on_cores(
-            [
-                partial(bench.cold, FORECAST),
-                partial(bench.cold, UNIFORM),
-                bench.late_links,
-                partial(bench.target, "feeds", FORECAST),
-            ]
-        )
-    )
-    print(
-        f"Cold start: {cold:.1f} s, {cold / cold_fixed:.3f} of fixed polling ({cold_fixed:.1f} s)"
-    )
-    print(f"Late links: {late:.1f} s, {late / punctual - 1:+.1%}")
+    jobs: list[Callable[[], Metrics]] = [
+        bench.cold_start,
+        partial(bench.unlimited_polling, cold=True),
+        partial(bench.target, "feeds", FORECAST),
+        partial(bench.unlimited_polling, cold=False),
+        bench.late_links,
+    ]
+    cold, cold_fixed, warm, fixed, late = (metrics["mean_delay_s"] for metrics in on_cores(jobs))
+    for name, ours, theirs in (("feeds", warm, fixed), ("Cold start", cold, cold_fixed)):
+        print(f"{name}: {ours:.1f} s, {ours / theirs:.3f} of polling every 15min ({theirs:.1f} s)")
+    print(f"Late links: {late:.1f} s, {late / warm - 1:+.1%}")
 
 
 def generated_scenarios() -> None:

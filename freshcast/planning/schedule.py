@@ -157,9 +157,13 @@ class Schedule:
         queued_at, queued_under = self._queued
         is_recent = now // self._rules.longest_plan_s == queued_at // self._rules.longest_plan_s
         limit = _PRICE_LEAP if is_recent else _PRICE_MOVE
-        if self._rota.is_idle and self.allocation.distance_from(queued_under) > limit:
+        if self.allocation.distance_from(queued_under) <= limit:
+            return
+        if self._rota.is_idle:
             self._queued = (now, self.allocation)
             self._rota.hurry_all()
+        else:
+            self._price_after_reviews = True
 
     def _survey(self, site: str, now: float) -> None:
         frontier = self._frontier

@@ -28,7 +28,7 @@ class Rhythm:
 
     def __init__(self, period_hours: int, kept_a_period: float = 1.0) -> None:
         self._amounts, self._seconds = [0.0] * period_hours, [0.0] * period_hours
-        self._kept_an_hour = kept_a_period
+        self._kept_a_period = kept_a_period
 
     @classmethod
     def of_publishing(cls, sources: Sequence[Source], until: float) -> "Rhythm":
@@ -45,7 +45,7 @@ class Rhythm:
 
     def watch(self, start: float, end: float) -> None:
         for hour, seconds in _hours(start, end):
-            slot, kept = hour % len(self._seconds), self._kept_an_hour ** (seconds / HOUR)
+            slot, kept = hour % len(self._seconds), self._kept_a_period ** (seconds / HOUR)
             self._amounts[slot] *= kept
             self._seconds[slot] = kept * self._seconds[slot] + seconds
 

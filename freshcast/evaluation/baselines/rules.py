@@ -41,6 +41,8 @@ class Rule:
     """The values to try for each knob. The first is used where there is no history to tune on."""
     REVISIT_KNOBS: ClassVar[Mapping[str, tuple[float, ...]]] = {}
     """Empty for a rule that never revisits."""
+    WITHOUT_REVISITS: ClassVar[Mapping[str, float]] = {}
+    """Better first values for a crawl that only polls."""
 
     def __init__(self, knobs: Mapping[str, float], even_s: float, mean_rate: float) -> None:
         """`even_s` is the fixed interval that the budget affords; `mean_rate` is a source's."""
@@ -84,13 +86,13 @@ class Miniflux(Rule):
 
 
 _FOLLOW = {"follow_h": (12, 3, 6, 9, 18, 24, 48, 168)}
-_ADAPTIVE_REVISITS = {"first_min": (60, 15, 30, 120, 240), **_FOLLOW}
 
 
 class _Adaptive(Rule):
     """Shortens the interval after a change and lengthens it otherwise, for any kind of page."""
 
-    REVISIT_KNOBS: ClassVar = _ADAPTIVE_REVISITS
+    REVISIT_KNOBS: ClassVar = {"first_min": (60, 15, 30, 120, 240), **_FOLLOW}
+    WITHOUT_REVISITS: ClassVar = {"increase": 0.1, "decrease": 0.8, "shortest": 0.6, "longest": 2}
 
     def poll_gap_s(self, listing: Watch, now: float, changed: bool) -> float:
         limits = (self.even_s * self.knobs["shortest"], self.even_s * self.knobs["longest"])
@@ -110,7 +112,7 @@ class Nutch(_Adaptive):
     KNOBS: ClassVar = {
         "increase": (0.2, 0.02, 0.05, 0.1, 0.4, 0.8),
         "decrease": (0.4, 0.1, 0.2, 0.6, 0.8),
-        "shortest": (0.4, 0.1, 0.25, 0.6),
+        "shortest": (0.4, 0.1, 0.25, 0.6, 0.8),
         "longest": (3, 1.5, 2, 5, 10),
         "sync_delta": (0, 0.3),
     }

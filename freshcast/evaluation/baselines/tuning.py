@@ -27,7 +27,8 @@ def rehearsal(trial: Trial) -> Trial | None:
 
 
 def untuned(rule: type[Rule], *, revisits: bool) -> RuleCrawl:
-    return RuleCrawl(rule, {name: values[0] for name, values in _choices(rule, revisits).items()})
+    knobs = {name: values[0] for name, values in _choices(rule, revisits).items()}
+    return RuleCrawl(rule, knobs if revisits else {**knobs, **rule.WITHOUT_REVISITS})
 
 
 def tuned(guess: RuleCrawl, trial: Trial) -> RuleCrawl:
