@@ -1,5 +1,6 @@
 """`freshcast evaluate`."""
 
+import gc
 import json
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from freshcast.evaluation.trial import Trial
 
 _REPORT_BUDGETS = (1, 0.5, 2)
+# A replay keeps millions of small objects and makes almost no cycles.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def evaluate(
@@ -77,6 +80,7 @@ def evaluate(
     from freshcast.evaluation import runs, sizing, web
     from freshcast.reports import console, evaluation_text
 
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     trial = _trial(trace, limit, history_s, days, revisits=revisits)
     shares = _REPORT_BUDGETS if report else (1,)
     steps = len(policies) if len(policies) > 1 else trial.days * len(shares)

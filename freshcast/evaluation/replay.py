@@ -1,13 +1,17 @@
 """Drives the live planner through a trial, on a virtual clock, with the nightly refits."""
 
+import multiprocessing
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from freshcast.config import DEFAULT_REFIT_HOUR
 from freshcast.evaluation.logbook import Logbook
 from freshcast.evaluation.trial import Trial
 from freshcast.evaluation.web import Link, Web
-from freshcast.forecasting.site_fitting import fit_site
+from freshcast.forecasting.site_fitting import Outcome, fit_site
 from freshcast.forecasting.site_models import SiteModels
+from freshcast.parallel import map_on_cores
 from freshcast.planning.memory import Memory
 from freshcast.planning.planner import Planner
 from freshcast.planning.rates import RECENT_S, TALLY_SPAN_S
@@ -79,10 +83,12 @@ class _Replay:
         )
 
     def _refit(self, now: float) -> dict[str, SiteModels]:
-        pasts = (book.past(now) for book in self._books.values())
-        if not self._rules.revisits_by_hazard:  # the hazard would be fitted for nothing
-            pasts = (replace(past, lives=[]) for past in pasts)
-        fits = map(fit_site, pasts)
+        work = partial(_fit, self._books, now, self._rules.revisits_by_hazard)
+        # A forked worker has the books for nothing. Sending them would cost as much as the fits.
+        is_worth_it = (
+            multiprocessing.get_start_method() == "fork" and not multiprocessing.parent_process()
+        )
+        fits = map_on_cores(work, self._books, len(self._books) * is_worth_it)
         return {fit.site: fit.models for fit in fits if fit.models}
 
     def _poll(self, task: Task, now: float) -> None:
@@ -129,3 +135,8 @@ class _Replay:
         book.stories[task.url] = self._planner.observe_story(
             task, now, changed=changed, claimed_at=version_at
         )
+
+
+def _fit(books: Mapping[str, Logbook], now: float, needs_hazard: bool, site: str) -> Outcome:
+    past = books[site].past(now)
+    return fit_site(past if needs_hazard else replace(past, lives=[]))
