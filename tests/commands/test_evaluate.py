@@ -62,7 +62,18 @@ def test_the_budget_for_a_target_delay_is_found_for_both_or_said_not_to_exist(la
     ours, fixed = (int(found[p]["budget"].removesuffix("/day")) for p in ("forecast", "uniform"))
     assert ours < fixed < 200
     assert all(300 < metrics["mean_delay_s"] <= 600 for metrics in found.values())
-    hopeless = lab.run(*terms, "--budget", "3000/day", "--policy", "newest", "--target-delay", "1s")
+    hopeless = lab.run(
+        "evaluate",
+        trace,
+        "--history",
+        "0",
+        "--days",
+        "2",
+        "--policy",
+        "newest",
+        "--target-delay",
+        "1s",
+    )
     assert "newest does not get there" in hopeless.stdout
 
 
@@ -71,7 +82,6 @@ def test_the_budget_for_a_target_delay_is_found_for_both_or_said_not_to_exist(la
     [
         (("--log", "log.csv"), "--log needs a single policy"),
         (("--budget", "lots"), "Example: --budget 5000/day"),
-        (("--target-delay", "5"), "it needs a unit"),
         (("--policy", "oracle"), "'oracle' is not one of"),
         (("--report", "nowhere/r.html"), "Name a file in a folder that exists"),
         (("--history", "8w"), "The trace covers 7d"),

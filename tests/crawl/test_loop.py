@@ -22,7 +22,7 @@ def test_stories_and_edits_are_stored_yielded_counted_and_logged(lab):
     site.publish()
     crawl.until(lambda: crawl.log.count("New on") == 4 and "Edited on" in crawl.log)
     lab.skip(60)
-    crawl.until("Last 1min").stop()
+    crawl.until("budget left").stop()
 
     items = [json.loads(line) for line in (lab.folder / "items.jsonl").read_text().splitlines()]
     assert items == lab.exported()

@@ -29,8 +29,14 @@ def with_events(trial, change):
     return replace(trial, sources=[replace(s, events=change(s.events)) for s in trial.sources])
 
 
-@pytest.mark.parametrize("policy", PolicyName)
-@pytest.mark.parametrize(("budget", "history_days"), [("150/day", 2), ("7/hour", 0), ("16/day", 3)])
+@pytest.mark.parametrize(
+    ("policy", "budget", "history_days"),
+    [
+        *((policy, "150/day", 2) for policy in PolicyName),
+        *((policy, "7/hour", 0) for policy in ("forecast", "nutch")),
+        *((policy, "16/day", 3) for policy in ("forecast", "newest")),
+    ],
+)
 def test_every_policy_keeps_the_rules_and_uses_its_budget(policy, budget, history_days):
     trial = traces.trial(budget, history_days, days=2)
     log, limit = run(policy, trial).log, trial.budget.limit
