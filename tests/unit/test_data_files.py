@@ -117,7 +117,8 @@ def test_bad_rows_are_named_and_the_rest_load(tmp_path):
         ("", "no header names the columns time, source, page, event"),
         ("time,source,page,event,Time\n", "two columns are named 'time'"),
         ("time,source,page,event\nnever,zeitung,1,publish\n", "no usable rows.*line 2"),
-        (gzip.compress(EVENTS.encode())[:-20], "cut short"),
+        # Named, since gzip stamps the time and each worker must collect the same ids.
+        pytest.param(gzip.compress(EVENTS.encode())[:-20], "cut short", id="half a gzip"),
     ],
 )
 def test_a_file_that_cannot_be_used_says_why(tmp_path, events, message):
