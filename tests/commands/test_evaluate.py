@@ -28,9 +28,11 @@ def test_the_figures_agree_with_the_referee_on_a_real_trace(lab, shared):
 
 def test_a_generated_trace_is_announced_and_two_runs_write_the_same_log(lab):
     terms = ("--history", "2d", "--days", "2", "--budget", "350/day", "--policy", "Forecast")
-    first, second = (lab.run("evaluate", *terms, "--log", name, "--json") for name in "ab")
+    # One from cold, so that its hashes are seeded differently.
+    second = lab.start([sys.executable, "-m", "freshcast", "evaluate", *terms, "--log", "b"])
+    first = lab.run("evaluate", *terms, "--log", "a", "--json")
     assert "this is a generated one" in first.stderr
-    assert json.loads(first.stdout) == json.loads(second.stdout)
+    assert second.wait(120) == 0
     log = (lab.folder / "a").read_text()
     assert log == (lab.folder / "b").read_text()
     assert len(log.splitlines()) - 1 == json.loads(first.stdout)["forecast"]["requests"]

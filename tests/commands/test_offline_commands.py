@@ -2,25 +2,19 @@
 
 import csv
 import json
-import subprocess
-import sys
 
 import pytest
 
 from freshcast.cli import app
 from freshcast.errors import FreshcastError
-from tests.support.lab import clean_environment
 
 PNG = b"\x89PNG"
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(lab):
     def run(*args):
-        command = [sys.executable, "-m", "freshcast", *args]
-        result = subprocess.run(
-            command, cwd=tmp_path, env=clean_environment(), capture_output=True, encoding="utf-8"
-        )
+        result = lab.run(*args)
         assert (result.returncode, result.stderr) == (0, "")
         return result.stdout
 

@@ -39,7 +39,8 @@ def test_the_refit_runs_at_its_time_and_not_before(lab):
     lab.set_clock(time.time())  # APScheduler reads the real clock
     add_history(lab, site, lambda hour: 2)
     lab.query(f"INSERT INTO refits (finished_at) VALUES ({time.time()})")
-    due = int(time.time()) + 15
+    lab.crawl(site).until("Watching").stop()  # so that the next start is quick
+    due = int(time.time()) + 6
     crawl = lab.crawl(site, REFIT_AT=f"{datetime.fromtimestamp(due, UTC):%H:%M:%S}")
     crawl.until("Refit done for 1 of 1 sites").until("Using new forecasts").stop()
     [(fitted_at,)] = lab.query("SELECT fitted_at FROM forecasts")

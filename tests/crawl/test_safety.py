@@ -39,9 +39,9 @@ def test_certificates_must_be_trusted_and_for_the_right_name(lab):
 
     good = site("good.test", trusted, "good.test")
     bad = [site("other.test", trusted, "good.test"), site("forged.test", unknown, "forged.test")]
-    options = {"env": {"SSL_CERT_FILE": str(lab.folder / "trusted.pem")}}
+    env = {"SSL_CERT_FILE": str(lab.folder / "trusted.pem")}
     # Bare domains, which mean HTTPS.
-    crawl = lab.crawl(*(one.name for one in (good, *bad)), options=options).until("New on")
+    crawl = lab.crawl(*(one.name for one in (good, *bad)), env=env).until("New on")
     for one in bad:
         crawl.until(f"{one.origin}/robots.txt is unreachable (its TLS certificate")
     crawl.stop()

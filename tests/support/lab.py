@@ -1,5 +1,6 @@
 """A folder, sites and real crawl processes that share one movable clock."""
 
+import atexit
 import json
 import os
 import signal
@@ -8,9 +9,11 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+from tests.support.forker import Forker
 from tests.support.web import Site
 
 ROOT = Path(__file__).parents[2]
@@ -22,6 +25,13 @@ FAST = {
 }
 # A Wednesday, 09:00 UTC: far from a day's end and from the nightly refit.
 MORNING = 1_767_776_400
+_CRAWL_IMPORTS = (
+    *("freshcast.cli", "freshcast.crawler.launch", "freshcast.crawler.handler"),
+    *("scrapy.commands.shell", "scrapy.downloadermiddlewares.cookies", "scrapy.exporters"),
+)
+_COMMAND_IMPORTS = (
+    *("freshcast.cli", "freshcast.refit", "freshcast.reports.figures", "statsmodels.tsa.api"),
+)
 
 
 def gaps(hits):
@@ -40,19 +50,18 @@ def clean_environment(**extra):
     return {**kept, **extra}
 
 
+@cache
+def _forker(modules):
+    forker = Forker(modules, clean_environment(OMP_NUM_THREADS="1"))
+    atexit.register(forker.close)
+    return forker
+
+
 class Process:
-    def __init__(self, command, folder, log_path, env=None, **options):
+    def __init__(self, popen, log_path):
+        self._popen = popen
         self._log_path = log_path
-        with log_path.open("w") as log:
-            self._popen = subprocess.Popen(
-                command,
-                cwd=folder,
-                env=clean_environment(**env or {}),
-                stdout=log,
-                stderr=log,
-                **options,
-            )
-        self.pid = self._popen.pid
+        self.pid = popen.pid
 
     @property
     def log(self):
@@ -116,31 +125,42 @@ class Lab:
         site.publish(stories)
         return site
 
-    def start(self, command, folder=None, **options):
-        self._processes += 1
-        log_path = self.folder / f"process-{self._processes}.log"
-        process = Process(command, folder or self.folder, log_path, **options)
-        self.cleanup.callback(process.kill)
-        return process
+    def start(self, command, folder=None, env=None):
+        """Start any command, from cold."""
+        with (log_path := self._new_log()).open("w") as log:
+            options = {"cwd": folder or self.folder, "env": clean_environment(**env or {})}
+            popen = subprocess.Popen(command, stdout=log, stderr=log, **options)
+        return self._watch(popen, log_path)
 
-    def crawl(self, *sites, args=(), options=None, **settings):
+    def crawl(self, *sites, args=(), env=None, **settings):
         """Start `freshcast crawl`. Settings are given without their prefix."""
         (self.folder / "dns.json").write_text(json.dumps(self.dns))
         flags = [f"-sFRESHCAST_{n}={v}" for n, v in {**FAST, **settings}.items() if v is not None]
-        urls = [getattr(site, "url", site) for site in sites]
+        arguments = ["crawl", *(getattr(site, "url", site) for site in sites), *flags, *args]
         launcher = Path(__file__).with_name("launcher.py")
-        command = [sys.executable, "-P", launcher, "crawl", *urls, *flags, *args]
-        return self.start(command, **options or {})
+        if env:
+            return self.start([sys.executable, "-P", launcher, *arguments], env=env)
+        log = self._new_log()
+        return self._watch(
+            _forker(_CRAWL_IMPORTS).start(launcher, arguments, self.folder, log, log), log
+        )
 
     def run(self, *args):
-        return subprocess.run(
-            [sys.executable, "-m", "freshcast", *args],
-            cwd=self.folder,
-            env=clean_environment(),
-            capture_output=True,
-            encoding="utf-8",
-            check=False,
-        )
+        """Run a `freshcast` command to its end."""
+        script, outputs = ROOT / "freshcast/__main__.py", (self._new_log(), self._new_log())
+        child = _forker(_COMMAND_IMPORTS).start(script, args, self.folder, *outputs)
+        self.cleanup.callback(child.kill)
+        status = child.wait()
+        return subprocess.CompletedProcess(args, status, *(p.read_text("utf-8") for p in outputs))
+
+    def _new_log(self):
+        self._processes += 1
+        return self.folder / f"process-{self._processes}.log"
+
+    def _watch(self, popen, log_path):
+        process = Process(popen, log_path)
+        self.cleanup.callback(process.kill)
+        return process
 
     def exported(self):
         result = self.run("export", "versions")
