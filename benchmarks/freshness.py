@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/freshness.py TRACES [--only PART]... [--picture FILE]
 
-TRACES holds the folders feeds, nu, bbc and hn. Everything takes about 20 minutes on two cores.
+TRACES holds the folders feeds, nu, bbc and hn. Everything takes about 25 minutes on two cores.
 """
 
 import os

@@ -32,7 +32,7 @@ def map_on_cores(
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     workers = min(cores or 1, count // jobs_per_worker)
-    if workers < 2:
+    if workers < 2 or multiprocessing.parent_process():  # a worker has only its own core
         yield from map(work, jobs)
         return
     others = set(multiprocessing.active_children())

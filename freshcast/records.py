@@ -1,12 +1,15 @@
 """The values that pass between the planner, the store and the crawl. Times are epoch seconds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from operator import add, attrgetter
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from freshcast.timeunits import isoformat
+from freshcast.urls import fits_pattern
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +20,20 @@ class Site:
     listings: tuple[str, ...]
     weight: float = 1.0
     """What its stories are worth, against those of other sites."""
+    timezone: str | None = None
+    max_interval_s: float | None = None
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    selector: str | None = None
+    """Picks the story's text from its page."""
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        return ZoneInfo(self.timezone) if self.timezone else None
+
+    def wants(self, url: str) -> bool:
+        is_included = not self.include or any(fits_pattern(url, one) for one in self.include)
+        return is_included and not any(fits_pattern(url, one) for one in self.exclude)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,6 +46,49 @@ class Listing:
     """The last poll that succeeded."""
     failures: int = 0
     retry_at: float = 0.0
+    capacity: int | None = None
+    """For a feed, how many entries it shows."""
+    turnover_s: float | None = None
+    """How soon all of those may give way to others."""
+    parent: str | None = None
+    """The listing that led to it; None if the user named it. The rest is only for the former."""
+    is_part: bool = False
+    """Its parent is a sitemap index."""
+    is_active: bool = True
+    is_fading: bool = False
+    """It is expected to fall silent."""
+    patience: float = 0.0
+    """How much longer it is polled without finding a story first."""
+    led_at: float = 0.0
+    """When it last found a story first, or was taken on."""
+    stamp: float | None = None
+    """When its index says it last changed."""
+
+
+class Entry(NamedTuple):
+    """A link on a listing, with what the listing claims about it."""
+
+    url: str
+    published_at: float | None = None
+    modified_at: float | None = None
+    rough_at: float | None = None
+    """Its date to within a day, even where the listing gives no time or zone."""
+    cue: str | None = None
+    """A digest of its headline, teaser and stamp."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Arrival:
+    """How a story that has never been seen before is taken in."""
+
+    unseen_at: float | None
+    published_at: float | None = None
+    claimed_at: float | None = None
+    """When the listing says it appeared, true or not."""
+    retry_at: float = 0.0
+    is_archived: bool = False
+    """It is only noted, so as not to be taken for news later."""
+    may_leave_site: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,6 +119,8 @@ class Story:
     edits: int = 0
     edited_at: float | None = None
     """When the latest edit is thought to have been made."""
+    hinted_at: float | None = None
+    """When there came a sign of an edit that has not been followed up."""
     failures: int = 0
     retry_at: float = 0.0
     is_abandoned: bool = False
@@ -153,6 +215,11 @@ class Tally:
 _counts = attrgetter(*Tally.__match_args__)
 
 
+def add_tallies(totals: dict[int, Tally], by_hour: Mapping[int, Tally]) -> None:
+    for hour, tally in by_hour.items():
+        totals[hour] = totals.get(hour, Tally()) + tally
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FetchHints:
     """What the last good answer for a page taught us about asking for it again."""
@@ -164,6 +231,18 @@ class FetchHints:
     etag: str | None = None
     last_modified: str | None = None
     body_digest: str | None = None
+    fingerprint: str | None = None
+    """A digest of the part of the page that matters."""
+    read_at: float | None = None
+    """The last answer that had a body."""
+    not_modified: int = 0
+    """The 304 answers since then."""
+    strikes: int = 0
+    """Signs that such answers are false."""
+    address: str | None = None
+    """Where a story is read, if its slug has changed."""
+    may_leave_site: bool = False
+    """A feed's link may redirect to any host."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -191,6 +270,9 @@ class Version:
     """When the page claims to have last changed."""
     unchanged_at: float | None = None
     """The last look that still showed the version before."""
+    first_seen_at: float
+    """When a listing first showed the story."""
+    diff: Sequence[Mapping[str, object]] | None = None
 
     def as_item(self) -> dict[str, object]:
         """The public form: a Scrapy item, and a line of `freshcast export versions`."""
@@ -202,6 +284,51 @@ class Version:
             "text": self.text,
             "version": self.number,
             "similarity": self.similarity,
-            "published_at": None if self.published_at is None else isoformat(self.published_at),
+            "published_at": _if_known(self.published_at),
             "fetched_at": isoformat(self.fetched_at),
+            "first_seen_at": isoformat(self.first_seen_at),
+            "edited_after": _if_known(self.unchanged_at),
+            "edited_before": isoformat(self.fetched_at) if self.number > 1 else None,
+            "diff": self.diff,
         }
+
+
+class Status(StrEnum):
+    SHOWN = "shown"
+    """The page shows a version that is already stored."""
+    UNREADABLE = "unreadable"
+    """A wall, a teaser or an empty page stands in the story's place."""
+    REMOVED = "removed"
+    DOUBTFUL = "doubtful"
+    """New text stands where boilerplate was, and may be boilerplate too."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sighting:
+    """A change in what a story's page shows, other than a new version."""
+
+    url: str
+    seen_at: float
+    status: Status
+    detail: str = ""
+    number: int | None = None
+    """The version that is shown."""
+    title: str | None = None
+    text: str | None = None
+    """What stood there, if it is in no version."""
+
+    def as_line(self) -> dict[str, object]:
+        """The public form: a line of `freshcast export sightings`."""
+        return {
+            "url": self.url,
+            "seen_at": isoformat(self.seen_at),
+            "status": self.status,
+            "detail": self.detail,
+            "version": self.number,
+            "title": self.title,
+            "text": self.text,
+        }
+
+
+def _if_known(moment: float | None) -> str | None:
+    return None if moment is None else isoformat(moment)

@@ -23,3 +23,7 @@ def format_duration(seconds: float, decimals: int = 1) -> str:
         if seconds >= length:
             return f"{round(seconds / length, decimals):g}{unit}"
     return f"{seconds:.3g}s"
+
+
+def epoch(moment: datetime | None) -> float | None:
+    return moment.timestamp() if moment else None

@@ -2,21 +2,58 @@
 
 import re
 from functools import lru_cache
-from urllib.parse import urljoin, urlsplit, urlunsplit
+from urllib.parse import unquote, urljoin, urlsplit, urlunsplit
 
 from w3lib.url import safe_url_string
 
 MAX_URL_LENGTH = 2000
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_TRACKING = re.compile(r"(?:utm_\w+|fbclid|gclid|mc_[ce]id|wt_mc|at_\w+|ns_\w+)(?:=|$)", re.I)
+_TRACKING = re.compile(
+    r"(?:utm_\w+|(?:fb|g|d|ms|y|tw|tt)clid|[gw]braid|gad_source|igshid|_gl|_ga|_hs\w+|mkt_tok"
+    r"|mc_[ce]id|wt_z?mc|wt\.\w+|at_\w+|ns_\w+|[pm][kt]m?_(?:campaign|kwd|source|medium)|itm_\w+"
+    r"|xtor|ocid|ncid|cmpid|intcmp|ito|smid|smtyp|ftag|icid|ref_src|guccounter|sara_\w+"
+    r"|phpsessid|jsessionid)(?:=|$)",
+    re.I,
+)
+_SESSION_IN_PATH = re.compile(r";jsessionid=[^/]*$", re.I)
+# Most links need none of the slow, general treatment.
+_PLAIN = re.compile(
+    r"(?:(https?:)?(//(?:[a-z0-9-]{1,63}\.)+[a-z]{2,63})|(?=/(?!/)))"
+    r"((?:/(?!\.|%2)[\w,.~+:=@!$&()*%-]*+)*+)(\?[\w,.~+:;=@!$&()*/%-]++)?(?:#.*)?",
+    re.ASCII,
+)
+_RELATIVE_PATH = re.compile(r"\w[\w.-]*+(?:/|$)", re.ASCII)
 _HOST = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}|[0-9a-f:.]*:[0-9a-f:.]*")
 
 
 def web_url(reference: str, base: str = "") -> str | None:
     """`reference` as an absolute, ASCII, HTTP(S) URL without a fragment, or None if it is none."""
+    scheme, host, folder = _parts_of(base)
+    reference = reference.strip()
+    path = reference
+    if folder and _RELATIVE_PATH.match(reference):
+        path = folder + reference
+    elif host and reference.startswith(f"{scheme}{host}/") and "//" not in reference[8:]:
+        path = reference.removeprefix(scheme + host)
+    plain = len(path) < MAX_URL_LENGTH // 2 and _PLAIN.fullmatch(path)
+    if plain and "//" not in plain[3] and (scheme or plain[1]):
+        return f"{plain[1] or scheme}{plain[2] or host}{plain[3] or '/'}{plain[4] or ''}"
+    return _any_web_url(reference, base)
+
+
+@lru_cache(maxsize=256)
+def _parts_of(base: str) -> tuple[str, str, str]:
+    """Such as "https:", "//example.com" and "/news/"; all empty if it is no web URL."""
+    if (folder := _any_web_url("./", base)) is None:
+        return "", "", ""
+    scheme, _, host, path = folder.split("/", 3)
+    return scheme, f"//{host}", f"/{path}"
+
+
+def _any_web_url(reference: str, base: str) -> str | None:
     try:
-        parts = urlsplit(safe_url_string(urljoin(base, reference.strip())))
+        parts = urlsplit(safe_url_string(urljoin(base, reference)))
         host, port = (parts.hostname or "").removesuffix("."), parts.port
     except ValueError:
         return None
@@ -31,9 +68,22 @@ def web_url(reference: str, base: str = "") -> str | None:
 
 
 def without_tracking(url: str) -> str:
+    if "?" not in url and ";" not in url:
+        return url
     address, _, query = url.partition("?")
+    address = _SESSION_IN_PATH.sub("", address)
     kept = "&".join(pair for pair in query.split("&") if not _TRACKING.match(pair))
     return f"{address}?{kept}" if kept else address
+
+
+def fits_pattern(url: str, pattern: str) -> bool:
+    """Whether the pattern occurs in the URL, in any case. `*` stands for any text."""
+    text, at = unquote(url).casefold(), 0
+    for part in unquote(pattern).casefold().split("*"):
+        if (at := text.find(part, at)) < 0:
+            return False
+        at += len(part)
+    return True
 
 
 def host_of(url: str) -> str:

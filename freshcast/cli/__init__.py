@@ -7,12 +7,22 @@ import sys
 import typer
 
 from freshcast import __version__
-from freshcast.cli import crawl, evaluate, export, forecast, importing, mediamodel, refit
+from freshcast.cli import (
+    crawl,
+    evaluate,
+    export,
+    forecast,
+    importing,
+    inspecting,
+    mediamodel,
+    refit,
+)
 from freshcast.errors import FreshcastError
 from freshcast.terminal import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(crawl.crawl)
+app.command()(inspecting.inspect)
 app.command()(refit.refit)
 app.command()(forecast.forecast)
 app.command()(evaluate.evaluate)

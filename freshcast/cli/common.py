@@ -72,7 +72,7 @@ def plain_file_errors(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise FreshcastError(
-            f"Cannot use {path}: {error.strerror}. Check its permissions and the free disk space."
+            f"Cannot use {path}: {error.strerror}. Check its name and permissions, and the disk."
         ) from error
 
 

@@ -8,7 +8,7 @@ import typer
 def crawl(
     sites: Annotated[
         list[str] | None,
-        typer.Argument(help="Front pages, or a file with one a line.", show_default=False),
+        typer.Argument(help="Front pages, feeds or sitemaps, or a site list.", show_default=False),
     ] = None,
     settings: Annotated[
         list[str] | None,

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -27,22 +28,18 @@ def versions(database: DatabaseOption = DEFAULT_DATABASE) -> None:
     from freshcast.store.database import Database
     from freshcast.store.versions import all_versions
 
-    # A terminal gets escapes, so that no character in a story can act on it.
-    escape = sys.stdout.isatty()
     with Database(database) as opened:
-        try:
-            for version in all_versions(opened):
-                line = json.dumps(version.as_item(), ensure_ascii=escape)
-                # Some readers split lines at these two, which JSON leaves unescaped.
-                line = line.replace("\u2028", r"\u2028").replace("\u2029", r"\u2029")
-                sys.stdout.buffer.write(f"{line}\n".encode())
-            sys.stdout.buffer.flush()
-        except BrokenPipeError:
-            raise  # as with `| head`: Typer exits quietly
-        except OSError as error:
-            raise FreshcastError(
-                f"Cannot write the export: {error.strerror}. Send it to a place with more room."
-            ) from error
+        _print_lines(version.as_item() for version in all_versions(opened))
+
+
+@app.command()
+def sightings(database: DatabaseOption = DEFAULT_DATABASE) -> None:
+    """Print each removal, wall and return to an earlier version as JSON Lines, oldest first."""
+    from freshcast.store.database import Database
+    from freshcast.store.sightings import all_sightings
+
+    with Database(database) as opened:
+        _print_lines(sighting.as_line() for sighting in all_sightings(opened))
 
 
 @app.command()
@@ -69,3 +66,21 @@ def trace(
     events = sum(len(source.events) for source in sources)
     typer.echo(f"Wrote {counted(events, 'event')} of {counted(len(sources), 'site')} to {folder}.")
     warn([_ONLY_WHAT_WAS_SEEN])
+
+
+def _print_lines(records: Iterable[dict[str, object]]) -> None:
+    # A terminal gets escapes, so that no character in a story can act on it.
+    escape = sys.stdout.isatty()
+    try:
+        for record in records:
+            line = json.dumps(record, ensure_ascii=escape)
+            # Some readers split lines at these two, which JSON leaves unescaped.
+            line = line.replace("\u2028", r"\u2028").replace("\u2029", r"\u2029")
+            sys.stdout.buffer.write(f"{line}\n".encode())
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise  # as with `| head`: Typer exits quietly
+    except OSError as error:
+        raise FreshcastError(
+            f"Cannot write the export: {error.strerror}. Send it to a place with more room."
+        ) from error

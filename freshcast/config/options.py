@@ -33,6 +33,12 @@ class Options:
     database: str = DEFAULT_DATABASE
     change_test: ChangeTest = ChangeTest.TEXT
     refit_at: time = time(DEFAULT_REFIT_HOUR)
+    may_discover: bool = True
+
+    @property
+    def discovers(self) -> bool:
+        """The fixed policies are yardsticks, so they poll only what they are given."""
+        return self.may_discover and self.rules.polls_by_rate
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +61,7 @@ _RULES = {
 _OTHERS = {
     "DATABASE": _Setting("database", str, DEFAULT_DATABASE),
     "CHANGE_TEST": _Setting("change_test", partial(values.parse_choice, ChangeTest), "text"),
+    "DISCOVER": _Setting("may_discover", values.parse_switch, "True"),
     "REFIT_AT": _Setting("refit_at", values.parse_time_of_day, "03:00"),
 }
 SETTING_NAMES = tuple(PREFIX + name for name in ("SITES", "SPIDERS", *_RULES, *_OTHERS))
@@ -93,7 +100,10 @@ def cautions(settings: Mapping[str, object], rules: Rules, sites: Sequence[Site]
         )
     listings = [url for site in sites for url in site.listings]
     budget = rules.budget
-    polls = len(listings) * budget.window_s / rules.max_interval_s
+    polls = sum(
+        len(site.listings) * budget.window_s / (site.max_interval_s or rules.max_interval_s)
+        for site in sites
+    )
     robots = len(set(map(origin_of, listings))) * budget.window_s / DAY
     # In a window shorter than a day, robots.txt is a fraction that is not worth a warning.
     needed = math.ceil(polls) + math.floor(robots)

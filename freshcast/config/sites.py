@@ -1,74 +1,129 @@
-"""The site list: addresses given directly, or in a text file with one a line."""
+"""The site list: addresses given directly, or the rows of files, gathered into sites."""
 
-import ipaddress
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from freshcast.config import site_values
+from freshcast.config.site_files import Row, rows_of
 from freshcast.errors import ConfigError
 from freshcast.records import Site
-from freshcast.tables import encoding_of
-from freshcast.urls import host_of, site_name_of, web_url
+from freshcast.story_keys import story_key
+from freshcast.tables import encoding_of, name_key
+from freshcast.urls import site_name_of
 
 _EXAMPLE = "Example: sites=sites.txt, or sites=https://example.com/,example.org (FRESHCAST_SITES)"
 # "sites.txt" is a well-formed domain name, but nobody means it as one.
-_FILE_NAME = re.compile(r"^[./~\\]|^[a-z]:[\\/]|^[^/]*\.(?:txt|text|csv|tsv|toml|opml|list|lst)$")
-_COMMENT = re.compile(r"(?:^|\s)#.*")
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a"))
+_FILE_NAME = re.compile(
+    r"^[./~\\]|^[a-z]:[\\/]|^[^/]*\.(?:txt|text|csv|tsv|toml|opml|xlsx?|list|lst|xml|html?|rss|atom|json|gz)$"
+)
+_XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w-]+)""")
+_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f\x1a"))
+# Each column, with the site's field that it fills.
+_SETTINGS: dict[str, tuple[str, Callable[[object], object]]] = {
+    "timezone": ("timezone", site_values.parse_timezone),
+    "weight": ("weight", site_values.parse_weight),
+    "max_interval": ("max_interval_s", site_values.parse_interval),
+    "include": ("include", site_values.parse_patterns),
+    "exclude": ("exclude", site_values.parse_patterns),
+    "selector": ("selector", site_values.parse_selector),
+}
 
 
 @dataclass(frozen=True, slots=True)
 class SiteList:
     sites: list[Site]
     problems: list[str]
-    """Entries that were skipped, each with its place and the reason."""
+    """What was passed over, each with its place and the reason."""
 
 
 def read_sites(given: object) -> SiteList:
     """Read a file's name, addresses joined by commas, or a list of either.
 
-    Listings on one host form one site. A bad entry is reported, and the rest load.
+    Rows with one name form one site, and so do unnamed listings on one host. A bad entry is
+    reported, and the rest load.
 
     Raises:
         ConfigError: a file cannot be read, or no entry is usable.
     """
-    listings: dict[str, dict[str, str]] = {}
-    problems = []
+    gathered, problems = _Gathered(), []
     sources = given if isinstance(given, list | tuple) else [given]
-    for place, entry in _entries(map(str, sources)):
-        if url := _listing_url(entry):
-            # The same page with and without "www." or TLS is a repeat; the first spelling wins.
-            page = url.split("/", 3)[3].rstrip("/")
-            listings.setdefault(site_name_of(url), {}).setdefault(page, url)
-        else:
-            shown = re.sub(r"(?<=//)[^/]*@", "…@", entry)[:100]
-            problems.append(
-                f"{place}{shown!r} is not a web address such as example.com or "
-                "https://example.com/news."
-            )
-    if not listings:
+    for place, row in _rows(map(str, sources)):
+        found = [row.problem] if row.problem else gathered.add(row)
+        problems += [place + problem for problem in found]
+    if not gathered.sites:
         raise ConfigError(" ".join(["No site to crawl.", *problems[:3], _EXAMPLE]))
-    return SiteList([Site(name, (*urls.values(),)) for name, urls in listings.items()], problems)
+    return SiteList([Site(**fields) for fields in gathered.sites.values()], problems)
 
 
-def _entries(sources: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each address as it was typed, after a note of where."""
+class _Gathered:
+    def __init__(self) -> None:
+        self.sites: dict[str, dict[str, Any]] = {}
+        self._owners: dict[str, str] = {}
+
+    def add(self, row: Row) -> Iterator[str]:
+        """Yields what is wrong with the row."""
+        urls = []
+        for entry in site_values.split_addresses(row.fields.get("listings", "")):
+            if url := site_values.listing_url(entry):
+                urls.append(url)
+            else:
+                fault = f"{_shown(entry)} is not a" if entry else "there is no"
+                yield f"{fault} web address such as example.com or example.com/news. Skipping it."
+        if not urls:
+            return
+        name = site_name_of(urls[0])
+        try:
+            name = site_values.parse_name(row.fields.get("name", "")) or name
+        except ValueError as reason:
+            yield f"the name is not valid: {reason}. Using {name}."
+        for url in urls:
+            # The same page with and without "www." or TLS is a repeat; the first spelling wins.
+            if (owner := self._owners.get(story_key(url))) is None:
+                site = self.sites.setdefault(name_key(name), {"name": name, "listings": ()})
+                site["listings"] += (url,)
+                self._owners[story_key(url)] = site["name"]
+            elif name_key(owner) != name_key(name):
+                yield f"{url} is already a listing of {owner}. Skipping it."
+        if name_key(name) in self.sites:
+            yield from _settle(self.sites[name_key(name)], row)
+
+
+def _settle(site: dict[str, Any], row: Row) -> Iterator[str]:
+    for column, (field, parse) in _SETTINGS.items():
+        if (value := row.fields.get(column, "")) == "":
+            continue
+        try:
+            parsed = parse(value)
+        except ValueError as reason:
+            yield f"the {column} {_shown(value)} is not valid: {reason}. Using the site without it."
+            continue
+        if site.setdefault(field, parsed) != parsed:
+            yield f"{site['name']} already has another {column}. Keeping the first."
+
+
+def _shown(value: object) -> str:
+    return repr(re.sub(r"(?<=//)[^/]*@", "…@", str(value))[:100])
+
+
+def _rows(sources: Iterable[str]) -> Iterator[tuple[str, Row]]:
+    """Each after a note of where it was typed."""
     for source in sources:
-        pieces = [source] if _is_file(source) else source.split(",")
+        pieces = [source] if is_file(source) else source.split(",")
         for piece in filter(None, map(str.strip, pieces)):
-            if not _is_file(piece):
-                yield "", piece
-                continue
-            for number, line in enumerate(re.split(r"\r\n|\r|\n", _read_text(piece)), start=1):
-                text = _COMMENT.sub("", line.translate(_INVISIBLE))
-                # Spreadsheets add quotes and trailing separators to a single column.
-                if entry := text.strip().rstrip(",;").strip().strip("\"'"):
-                    yield f"{piece}, line {number}: ", entry
+            if is_file(piece):
+                rows = rows_of(_read_text(piece).translate(_INVISIBLE), Path(piece).suffix.lower())
+                yield from ((f"{piece}, line {row.line}: ", row) for row in rows)
+            else:
+                yield "", Row(0, {"listings": [piece]})
 
 
-def _is_file(name: str) -> bool:
+def is_file(name: str) -> bool:
+    """Whether the user meant a file, and not an address."""
     if "://" in name:
         return False
     # os.path, unlike Path, answers False for a name that is too long, such as a list of domains.
@@ -82,26 +137,10 @@ def _read_text(name: str) -> str:
     except (OSError, RuntimeError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise ConfigError(f"Cannot read the site list {name}: {reason}. {_EXAMPLE}") from None
-    return data.decode(encoding_of(data, is_whole=True), "replace")
-
-
-def _listing_url(entry: str) -> str | None:
-    has_scheme = "://" in entry.partition("?")[0]
-    # A space or an "@" means prose, an e-mail address or credentials, which are not supported.
-    if re.search(r"\s|^(?:\w+://)?[^/]*@|[,;]https?://", entry):
-        return None
-    url = web_url(entry if has_scheme else f"https://{entry}")
-    if url is None or has_scheme:
-        return url
-    host = host_of(url)
-    if host == "localhost" or _is_ip_address(host):
-        return web_url(f"http://{entry}")
-    return url if re.search(r"\.[a-z][a-z0-9-]+$", host) else None
-
-
-def _is_ip_address(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise ConfigError(f"{name} is a workbook or a document. Save it as CSV or plain text.")
+    declared = _XML_ENCODING.match(data)
+    encoding = encoding_of(data, is_whole=True)
+    with suppress(LookupError, UnicodeError):
+        return data.decode(declared[1].decode() if declared and encoding == "cp1252" else encoding)
+    return data.decode(encoding, "replace")

@@ -9,15 +9,19 @@ from contextlib import suppress
 
 from scrapy.crawler import Crawler
 
+from freshcast.crawler.desk import Desk
 from freshcast.crawler.dispatcher import Dispatcher
 from freshcast.crawler.exchange import Hop, Reply
 from freshcast.crawler.journal import Journal
 from freshcast.crawler.nightly import NightlyRefit
+from freshcast.crawler.polls import Polls
 from freshcast.crawler.progress import Progress
 from freshcast.crawler.recorder import Recorder
 from freshcast.crawler.robots import Robots
 from freshcast.crawler.startup import Setup
+from freshcast.crawler.visits import Visits
 from freshcast.errors import StoreError
+from freshcast.planning.arrivals import Reception
 from freshcast.planning.planner import Planner
 from freshcast.records import Version
 from freshcast.store import history
@@ -47,20 +51,20 @@ class Crawl:
         self._progress = Progress(
             self._planner, settings.getfloat("LOGSTATS_INTERVAL"), setup.started_at
         )
-        self._recorder = Recorder(
-            self._planner,
-            self._journal,
-            self._progress,
-            sites=setup.sites,
-            change_test=options.change_test,
+        self._desk = Desk(
+            planner=self._planner,
+            journal=self._journal,
+            progress=self._progress,
+            sites=self.sites,
             listing_hints=setup.listing_hints,
             story_hints=setup.story_hints,
         )
         user_agent = settings["ROBOTSTXT_USER_AGENT"] or settings["USER_AGENT"]
         robots = Robots(user_agent, setup.robots_files)
-        self._dispatcher = Dispatcher(
-            self._planner, self._journal, self._recorder, robots, self._progress
-        )
+        reception = Reception(options.rules.budget, setup.memory.stories)
+        polls = Polls(self._desk, robots, reception, discovers=options.discovers)
+        self._recorder = Recorder(self._desk, polls, Visits(self._desk, options.change_test))
+        self._dispatcher = Dispatcher(self._desk, self._recorder, robots)
         self._nightly = NightlyRefit(setup.database.path, options.refit_at)
 
     @property
@@ -105,7 +109,7 @@ class Crawl:
             await self._journal.commit()
         self._progress.report(self.clock())
         self._publish_stats()
-        self._recorder.close()
+        self._desk.readers.close()
         self._journal.close()
         self._resources.close()
 

@@ -9,15 +9,14 @@ from http import HTTPStatus
 
 from protego import Protego
 
+from freshcast.crawler import validators
+from freshcast.crawler.desk import Desk
 from freshcast.crawler.exchange import Chain, Hop, Reply, Visit
-from freshcast.crawler.journal import Journal
 from freshcast.crawler.ledger import Ledger
-from freshcast.crawler.progress import Progress
 from freshcast.crawler.recorder import Recorder
 from freshcast.crawler.robots import Robots, robots_text
-from freshcast.planning.planner import Planner
 from freshcast.planning.tasks import Grant, Kind, Task
-from freshcast.records import RobotsFile, Version
+from freshcast.records import RobotsFile, Status, Version
 from freshcast.urls import host_of, is_on_site, origin_of, web_url
 
 _MAX_REDIRECTS = 5
@@ -32,20 +31,12 @@ _WAIT_FOR_ROBOTS_S = 0.5
 
 
 class Dispatcher:
-    def __init__(
-        self,
-        planner: Planner,
-        journal: Journal,
-        recorder: Recorder,
-        robots: Robots,
-        progress: Progress,
-    ) -> None:
-        self._planner = planner
-        self._journal = journal
+    def __init__(self, desk: Desk, recorder: Recorder, robots: Robots) -> None:
+        self._desk = desk
+        self._planner, self._journal = desk.planner, desk.journal
         self._recorder = recorder
         self._robots = robots
-        self._progress = progress
-        self.ledger = Ledger(journal, planner.rules.budget)
+        self.ledger = Ledger(desk.journal, desk.planner.rules.budget)
         self._paused: dict[Task, Visit] = {}
         self._awaiting_robots: set[str] = set()
         for host in robots.crawl_delays_s:
@@ -80,8 +71,8 @@ class Dispatcher:
                 await self._journal.commit()
 
     def _begin(self, task: Task) -> Visit:
-        location = self._recorder.hints(task).location
-        return Visit(Chain(location or task.url, location=location))
+        hints = self._desk.hints(task)
+        return Visit(Chain(hints.location or hints.address or task.url, location=hints.location))
 
     def _clear_to_send(self, grant: Grant, visit: Visit, now: float) -> bool:
         """Whether the grant can be used; if not, the task is queued again or closed."""
@@ -93,7 +84,7 @@ class Dispatcher:
             return True
         if (expires_at := self._robots.expires_at(url)) > now:
             if not (is_allowed := self._robots.allows(url)):
-                self._recorder.record_forbidden(task, expires_at)
+                self._recorder.record_forbidden(task, expires_at, now)
             return is_allowed
         if origin_of(url) in self._awaiting_robots:
             self._paused[task] = visit
@@ -105,13 +96,13 @@ class Dispatcher:
 
     def _hop(self, grant: Grant, visit: Visit, now: float) -> Hop:
         chain = visit.robots or visit.page
-        headers = {}
-        hints = self._recorder.hints(grant.task)
-        if not visit.robots and hints.answered_url == chain.url:
-            conditions = {"If-None-Match": hints.etag, "If-Modified-Since": hints.last_modified}
-            headers = {name: value.encode("latin-1") for name, value in conditions.items() if value}
+        headers, story = {}, self._planner.story(grant.task.url)
+        # A page that is thought to have changed is asked for outright.
+        if not (visit.robots or (story and story.hinted_at)):
+            headers = validators.conditions(self._desk.hints(grant.task), chain.url, now)
+        chain.is_conditional = bool(headers)
         purpose = "robots" if visit.robots else "redirect" if chain.redirects else grant.task.kind
-        self._progress.count_request(purpose)
+        self._desk.progress.count_request(purpose)
         booked = self.ledger.book(now, grant.host, self._planner.host_delay_s(grant.host))
         return Hop(
             grant=grant, visit=visit, url=chain.url, headers=headers, sent_at=now, booked=booked
@@ -125,17 +116,20 @@ class Dispatcher:
         target = _redirect_target(visit.page, reply)
         if target is None:
             problem = "its redirects loop, or lead to something that is not HTTP(S)"
-        elif task.kind is not Kind.POLL and not self._is_on_site(target, task):
+        elif task.kind is not Kind.POLL and not self._may_lead_to(target, task):
             problem = f"it redirects off the site, to {target}"
         else:
             _follow(visit.page, target, reply)
             self._continue(task, visit)
             return
-        self._recorder.record_failure(task, problem, now, refused=True)
+        self._recorder.record_failure(task, problem, now, Status.UNREADABLE)
 
-    def _is_on_site(self, url: str, task: Task) -> bool:
-        homes = [task.url, *self._recorder.homes(task.site)]
-        return any(is_on_site(url, home) for home in homes)
+    def _may_lead_to(self, url: str, task: Task) -> bool:
+        """A site is wherever its listings were named, and wherever they last answered."""
+        desk, named = self._desk, self._desk.sites[task.site].listings
+        answering = (desk.listing_hints[one].answered_url or one for one in named)
+        homes = [task.url, desk.hints(task).address or task.url, *named, *answering]
+        return desk.hints(task).may_leave_site or any(is_on_site(url, home) for home in homes)
 
     async def _receive_robots(
         self, task: Task, visit: Visit, chain: Chain, reply: Reply, now: float
@@ -149,7 +143,8 @@ class Dispatcher:
             # Unreachable means closed (RFC 9309, 2.3.1.4). The next task to come will ask again.
             self._awaiting_robots.discard(origin)
             problem = f"{origin}/robots.txt is unreachable ({reply.problem})"
-            self._recorder.record_failure(task, problem, now, refused=not reply.host_in_trouble)
+            refusal = None if reply.host_in_trouble else Status.UNREADABLE
+            self._recorder.record_failure(task, problem, now, refusal)
             return
         text = robots_text(reply.body) if reply.status < HTTPStatus.MULTIPLE_CHOICES else ""
         file = RobotsFile(origin=origin, text=text, fetched_at=now)

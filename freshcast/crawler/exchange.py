@@ -17,6 +17,8 @@ class Chain:
     redirects: int = 0
     location: str | None = None
     """The end of the chain's opening run of permanent redirects."""
+    is_conditional: bool = False
+    """Of the latest request."""
 
 
 @dataclass(slots=True)

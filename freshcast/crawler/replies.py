@@ -57,14 +57,14 @@ def retry_after_s(headers: dict[str, str], now: float) -> float:
     value = headers.get("retry-after", "")
     if value.isascii() and value.replace(".", "", 1).isdigit():
         return float(value)
-    if (until := _http_date(value)) is None:
+    if (until := http_date(value)) is None:
         return 0.0
     # The server's own clock is the one that its date refers to.
-    server_now = _http_date(headers.get("date", ""))
+    server_now = http_date(headers.get("date", ""))
     return max(0.0, until - (now if server_now is None else server_now))
 
 
-def _http_date(value: str) -> float | None:
+def http_date(value: str) -> float | None:
     try:
         moment = parsedate_to_datetime(value)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -40,5 +40,9 @@ class Robots:
         origin = origin_of(url)
         return self._rules[origin][0] if origin in self._rules else 0.0
 
+    def sitemaps(self, url: str) -> list[str]:
+        """Those that the robots.txt for `url` names."""
+        return list(self._rules[origin_of(url)][1].sitemaps)
+
     def allows(self, url: str) -> bool:
         return self._rules[origin_of(url)][1].can_fetch(url, self._user_agent)

@@ -16,7 +16,7 @@ from freshcast.errors import ConfigError
 from freshcast.planning.memory import Memory
 from freshcast.planning.rates import RECENT_S, TALLY_SPAN_S
 from freshcast.practice import newsroom
-from freshcast.records import FetchHints, RobotsFile, Site
+from freshcast.records import FetchHints, Listing, RobotsFile, Site
 from freshcast.store import conduct, history, pages
 from freshcast.store.database import Database
 from freshcast.store.sites import register
@@ -61,7 +61,7 @@ def prepare(settings: BaseSettings, sites_argument: object, clock: Callable[[], 
             site_list = read_sites(named)
             sites, options = site_list.sites, read_options(given, len(site_list.sites))
             for problem in site_list.problems:
-                logger.warning("%s Skipping it.", problem)
+                logger.warning("%s", problem)
         for caution in cautions(given, options.rules, sites):
             logger.warning("%s", caution)
         database = resources.enter_context(Database(options.database, for_crawl=True))
@@ -100,13 +100,25 @@ def _open_practice(
     return practice.sites, replace(options, database=str(practice.database))
 
 
+def _wanted(
+    listings: Sequence[tuple[Listing, FetchHints]], options: Options
+) -> list[tuple[Listing, FetchHints]]:
+    """Without discovery, only the named listings and the parts of named indexes are polled."""
+    kept: dict[str | None, tuple[Listing, FetchHints]] = {}
+    for listing, hints in listings:
+        if options.discovers or not listing.parent or (listing.is_part and listing.parent in kept):
+            # Its next body is read even if it is the same: the site's patterns may have changed.
+            kept[listing.url] = (listing, replace(hints, body_digest=""))
+    return list(kept.values())
+
+
 def _load(
     database: Database, options: Options, sites: Sequence[Site], clock: Callable[[], float]
 ) -> Setup:
     rules, now = options.rules, clock()
     window_start = start_of(now, rules.budget.window_s)
     with database.writing() as connection:
-        listings = register(connection, sites)
+        listings = _wanted(register(connection, sites), options)
     with database.reading() as connection:
         names = {site.name for site in sites}
         stories = pages.live_stories(connection, names, now - rules.follow_unlisted_s)
@@ -121,6 +133,7 @@ def _load(
                 # Stored waits were chosen under the old settings; a start always tries again.
                 listings=[replace(listing, retry_at=0.0) for listing, _ in listings],
                 weights={site.name: site.weight for site in sites},
+                max_intervals_s={s.name: s.max_interval_s for s in sites if s.max_interval_s},
                 stories=[story for story, _ in stories],
                 links=pages.current_links(connection),
                 tallies=history.totals_since(connection, now - TALLY_SPAN_S),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from freshcast.config.site_values import listing_url
 from freshcast.evaluation.history import covered_pages, hourly_tallies, life_of
 from freshcast.evaluation.trace import Source
 from freshcast.records import Site
@@ -10,7 +11,7 @@ from freshcast.store import history, lives, sites
 from freshcast.store.database import Database
 from freshcast.tables import name_key
 from freshcast.timeunits import HOUR, start_of
-from freshcast.urls import site_name_of, web_url
+from freshcast.urls import site_name_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +30,7 @@ def import_sources(database: Database, sources: Sequence[Source], now: float) ->
         names = {name_key(site): site for site in sites.timezones(connection)}
         owners = sites.listing_owners(connection)
     for source in sources:
-        url = _address(source)
+        url = listing_url(source.url or "")
         match = names.get(name_key(source.name)) or (url and _site_at(url, owners, names))
         past = source.known_at(now)
         pages = covered_pages(past)
@@ -47,12 +48,6 @@ def import_sources(database: Database, sources: Sequence[Source], now: float) ->
         if not match and url:
             owners[url] = site
         yield Imported(source.name, site, len(tallies), len(pages), not (match or url))
-
-
-def _address(source: Source) -> str | None:
-    if not source.url:
-        return None
-    return web_url(source.url if "://" in source.url else f"https://{source.url}")
 
 
 def _site_at(url: str, owners: Mapping[str, str], names: Mapping[str, str]) -> str | None:

@@ -3,7 +3,7 @@
 from freshcast.evaluation import history
 from freshcast.evaluation.trace import Source
 from freshcast.forecasting.site_fitting import HISTORY_HOURS, SitePast
-from freshcast.records import Edit, Life, Story, Tally
+from freshcast.records import Edit, Life, Story
 
 
 class Logbook:
@@ -16,10 +16,6 @@ class Logbook:
         self.imported = {page.name: page for page in source.pages}
         self._lives = [history.life_of(page, source.end) for page in pages]
         self._readings: dict[str, tuple[float, list[Edit]]] = {}
-
-    def count(self, by_hour: dict[int, Tally]) -> None:
-        for hour, tally in by_hour.items():
-            self.tallies[hour] = self.tallies.get(hour, Tally()) + tally
 
     def note_version(self, before: Story, now: float, claimed_at: float) -> None:
         if before.checked_at is None:

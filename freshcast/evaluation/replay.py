@@ -17,7 +17,7 @@ from freshcast.planning.planner import Planner
 from freshcast.planning.rates import RECENT_S, TALLY_SPAN_S
 from freshcast.planning.rules import Policy, Rules
 from freshcast.planning.tasks import Kind, Task
-from freshcast.records import Listing, Story, Tally, believed
+from freshcast.records import Listing, Story, Tally, add_tallies, believed
 from freshcast.timeunits import DAY, HOUR, MINUTE, start_of
 
 
@@ -58,6 +58,7 @@ class _Replay:
             if grant := planner.take(now):
                 (self._poll if grant.task.kind is Kind.POLL else self._fetch)(grant.task, now)
                 planner.release(grant, now)
+                planner.pop_revised()
                 for story in planner.pop_retired():
                     self._books[story.site].stories[story.url] = story
             else:
@@ -85,10 +86,12 @@ class _Replay:
     def _refit(self, now: float) -> dict[str, SiteModels]:
         work = partial(_fit, self._books, now, self._rules.revisits_by_hazard)
         # A forked worker has the books for nothing. Sending them would cost as much as the fits.
-        is_worth_it = (
-            multiprocessing.get_start_method() == "fork" and not multiprocessing.parent_process()
+        is_forked = multiprocessing.get_start_method() == "fork"
+        fits = (
+            map_on_cores(work, self._books, len(self._books))
+            if is_forked
+            else map(work, self._books)
         )
-        fits = map_on_cores(work, self._books, len(self._books) * is_worth_it)
         return {fit.site: fit.models for fit in fits if fit.models}
 
     def _poll(self, task: Task, now: float) -> None:
@@ -102,7 +105,7 @@ class _Replay:
                     book.stories[url] = self._story(task.site, url, link, since, now)
                 listed.append(book.stories[url])
         by_hour, restated = self._planner.observe_poll(task, now, listed)
-        book.count(by_hour)
+        add_tallies(book.tallies, by_hour)
         book.stories.update((story.url, story) for story in restated)
 
     def _story(self, site: str, url: str, link: Link, since: float | None, now: float) -> Story:

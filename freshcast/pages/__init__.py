@@ -2,6 +2,7 @@
 
 from freshcast.pages.article import Article, read_article
 from freshcast.pages.change import Change, compare
-from freshcast.pages.links import Link, find_links
+from freshcast.pages.listed import Link
+from freshcast.pages.listings import find_links
 
 __all__ = ["Article", "Change", "Link", "compare", "find_links", "read_article"]

@@ -1,36 +1,39 @@
-"""The headline, text and claimed date of a story."""
+"""The headline, text and claimed dates of a story."""
 
+import hashlib
+import logging
 import re
 import warnings
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Literal
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
 
-from lxml.html import HtmlElement
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from freshcast.pages.decoding import decode
+from freshcast.pages.barriers import Barrier, asks_for_payment, barrier_in, without_notices
+from freshcast.pages.decoding import as_utf8
+from freshcast.pages.facts import Facts
+from freshcast.pages.limits import OverLimitError, check_nesting
+from freshcast.pages.markup import one_line, parse_html, without_controls
+from freshcast.pages.noise import tidy, tidy_headline
+from freshcast.pages.pruning import drop_clocks, prune, strip_machinery
+from freshcast.pages.words import WORD
 from freshcast.urls import web_url, without_tracking
 
 with warnings.catch_warnings():
     # trafilatura probes for SOCKS support, for a downloader that is never used here.
     warnings.filterwarnings("ignore", message="SOCKS support")
     import trafilatura
-    from trafilatura.metadata import extract_title
     from trafilatura.settings import Document
 
-# A wall is a short page about consent or scripts; a real story on those subjects is longer.
-_LONGEST_WALL = 600
-_WALL = re.compile(
-    r"\b(?:we|site|website) uses? cookies|accept (?:all )?cookies|cookie (?:settings|policy)"
-    r"|(?:enable|turn on) (?:javascript|js)\b|verify (?:that )?you are (?:a )?human",
-    re.IGNORECASE,
-)
-_LONGEST_TEASER = 500
+logger = logging.getLogger(__name__)
+
 _OPENING_LENGTH = 60
 _MOST_LINKS = 500
-_HEADINGS = "self::h2 or self::h3 or self::h4 or self::h5"
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_ITEM_TIMES = "//*[@itemprop=$key]/@content | //*[@itemprop=$key]/@datetime"
+_LINE_STARTS = "p, div, li, br, tr, blockquote, h1, h2, h3, h4, h5, h6"
+_BINARY = re.compile(rb"\A(?:%PDF|[^<]*[\x00-\x06])")
+_SNIFFED_BYTES = 512
+_LONGEST_BOX = 1000
+_FEWEST_FREE_WORDS = 50
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,81 +48,166 @@ class Article:
     """Where the links in the story's own paragraphs lead, in order, each once."""
     modified_at: datetime | None = None
     """When the page claims to have last changed, on the same terms as `published_at`."""
+    fingerprint: str = field(default="", compare=False, repr=False)
+    """A digest of all the text that the story was picked from."""
 
 
-def read_article(body: bytes, url: str, *, content_type: str | None = None) -> Article | None:
-    """Read the story in an HTML page; None for a wall or a page without text.
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reading:
+    """All that a story's page showed."""
 
-    `content_type` is the HTTP header, which may name the encoding.
+    article: Article
+    barrier: Barrier | None = None
+    canonical: str | None = None
+    asks_for_payment: bool = False
+    selector_failed: bool = False
+
+    @property
+    def has_story(self) -> bool:
+        """A teaser counts if more than a line or two of it is free."""
+        if self.barrier is Barrier.TEASER:
+            return len(WORD.findall(self.article.text)) >= _FEWEST_FREE_WORDS
+        return self.barrier is None
+
+
+def read_article(
+    body: bytes, url: str, *, content_type: str | None = None, previous: Article | None = None
+) -> Article | None:
+    """Read the story in an HTML page; None for a wall, "not found", or a page without text.
+
+    `content_type` is the HTTP header, which may name the encoding. `previous` is the last reading
+    of this page: it is given back, for a fraction of the work, if the story cannot have changed.
     """
-    tree = trafilatura.load_html(decode(body, content_type))
-    if tree is None:
+    try:
+        known = previous.fingerprint if previous else None
+        reading = read_story(body, url, content_type=content_type, unless=known)
+    except OverLimitError as error:
+        logger.warning("Cannot read %s: %s.", url, error)
         return None
-    published_at, modified_at = _claimed_time(tree, "published"), _claimed_time(tree, "modified")
-    title = " ".join(_CONTROLS.sub(" ", _title(tree)).split())
-    _drop_teasers(tree)
-    linking = _linking_paragraphs(tree, url)
-    document = trafilatura.bare_extraction(tree, url=url, fast=True, include_comments=False)
-    if not isinstance(document, Document):
+    if reading is None:
+        return previous
+    return reading.article if reading.has_story else None
+
+
+def read_story(
+    body: bytes,
+    url: str,
+    *,
+    content_type: str | None = None,
+    zone: tzinfo | None = None,
+    selector: str | None = None,
+    unless: str | None = None,
+) -> Reading | None:
+    """None if the page's fingerprint is `unless`. `zone` is for times that name none.
+
+    Raises:
+        OverLimitError: the page is too large, or nested too deeply.
+    """
+    html = as_utf8(body, content_type)
+    page = parse_html(b"" if _BINARY.search(html[:_SNIFFED_BYTES]) else html)
+    facts = Facts(page)
+    title, headline = facts.headline()
+    strip_machinery(page)
+    parts, boxes = _outermost(page.css(selector)) if selector else [], []
+    if is_selected := bool(parts):
+        for part in parts:
+            drop_clocks(part)
+    elif page.body:
+        parts, boxes = [page.body], prune(page.body, headline)
+    # The extractor falls back on the text that a page carries as data.
+    embedded = [] if is_selected else facts.embedded_texts()
+    source = (part.text(separator=" ") for part in parts)
+    fingerprint = f"{_digest(selector or '')[:6]}:{_digest(title, *source, *embedded)}"
+    if fingerprint == unless:
         return None
-    text = _CONTROLS.sub("", document.text or "").strip()
-    if not text or (len(text) <= _LONGEST_WALL and _WALL.search(text)):
-        return None
-    packed = "".join(text.split())
-    links = dict.fromkeys(link for opening, link in linking if opening in packed)
-    return Article(
+
+    base = facts.base_url(url)
+    linking = _linking_paragraphs(parts, base)
+    raw = without_controls(_lines_of(parts) if is_selected else _extract(parts, embedded)).strip()
+    title, text = tidy_headline(title), tidy(without_notices(raw))
+    beside = "\n".join(box.text()[:_LONGEST_BOX] for box in boxes)
+    packed = "".join(raw.split())
+    article = Article(
         title=title,
         text=text,
-        published_at=published_at,
-        links=tuple(links),
-        modified_at=modified_at,
+        published_at=facts.claimed_time("published", zone),
+        links=tuple(dict.fromkeys(link for opening, link in linking if opening in packed)),
+        modified_at=facts.claimed_time("modified", zone),
+        fingerprint=fingerprint,
+    )
+    return Reading(
+        article=article,
+        barrier=barrier_in(title, raw, beside=beside) or (None if text else Barrier.EMPTY),
+        canonical=facts.canonical(base),
+        asks_for_payment=asks_for_payment(f"{raw[-_LONGEST_BOX:]}\n{beside}"),
+        selector_failed=bool(selector) and not is_selected,
     )
 
 
-def _linking_paragraphs(tree: HtmlElement, url: str) -> list[tuple[str, str]]:
+def is_read_alike(old_fingerprint: str | None, new_fingerprint: str) -> bool:
+    """Not so if the site's selector has changed, or the old reading left no fingerprint."""
+    return (old_fingerprint or "").partition(":")[0] == new_fingerprint.partition(":")[0]
+
+
+def is_selector(selector: str) -> bool:
+    try:
+        LexborHTMLParser("").css(selector)
+    except SelectolaxError:
+        return False
+    return True
+
+
+def _digest(*texts: str) -> str:
+    return hashlib.blake2b(" ".join("\0".join(texts).split()).encode(), digest_size=16).hexdigest()
+
+
+def _extract(parts: list[LexborNode], embedded: list[str]) -> str:
+    data = "".join(
+        '<script type="application/ld+json">{"@type": "Article", ' + text + "}</script>"
+        for text in embedded
+    )
+    html = f"<html><head>{data}</head>{''.join(part.html or '' for part in parts)}</html>"
+    check_nesting(html.encode())
+    document = trafilatura.bare_extraction(html, fast=True, include_comments=False)
+    return document.text or "" if isinstance(document, Document) else ""
+
+
+def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
+    chosen = {node.mem_id for node in nodes}
+
+    def is_inside_another(node: LexborNode) -> bool:
+        parent = node.parent
+        while parent and parent.mem_id not in chosen:
+            parent = parent.parent
+        return parent is not None
+
+    return [node for node in {n.mem_id: n for n in nodes}.values() if not is_inside_another(node)]
+
+
+def _lines_of(parts: list[LexborNode]) -> str:
+    lines: list[str] = []
+    for part in parts:
+        for block in part.css(_LINE_STARTS):
+            if block.mem_id != part.mem_id:
+                block.insert_before("\u2029")
+                block.insert_after("\u2029")
+        for cell in part.css("td, th"):
+            cell.insert_after(" ")
+        lines += map(one_line, part.text().split("\u2029"))
+    return "\n".join(filter(None, lines))
+
+
+def _linking_paragraphs(parts: list[LexborNode], base: str) -> list[tuple[str, str]]:
     """Each link in a paragraph, after that paragraph's opening without white space.
 
     The opening tells afterwards whether the paragraph was part of the story.
     """
     found = []
-    for paragraph in tree.xpath("//p[.//a[@href]]"):
-        if opening := "".join(paragraph.text_content().split())[:_OPENING_LENGTH]:
-            targets = (web_url(reference, url) for reference in paragraph.xpath(".//a/@href"))
+    for paragraph in (p for part in parts for p in part.css("p:has(a[href])")):
+        if opening := "".join(paragraph.text().split())[:_OPENING_LENGTH]:
+            anchors = paragraph.css("a[href]")[:_MOST_LINKS]
+            targets = (web_url(anchor.attributes["href"] or "", base) for anchor in anchors)
             found += [(opening, without_tracking(target)) for target in targets if target]
         if len(found) >= _MOST_LINKS:
             break
     return found[:_MOST_LINKS]
-
-
-def _title(tree: HtmlElement) -> str:
-    """The headline that readers see, where the page has just one."""
-    headlines = [text for h1 in tree.iter("h1") if (text := h1.text_content().strip())]
-    shared = tree.xpath("string(//meta[@property='og:title']/@content)").strip()
-    # On some sites the one h1 is the masthead, which is shorter than any headline.
-    if len(headlines) == 1 and 2 * len(headlines[0]) >= len(shared):
-        return headlines[0]
-    return str(shared or extract_title(tree) or "")
-
-
-def _drop_teasers(tree: HtmlElement) -> None:
-    """Remove cards that advertise other stories: they rotate while this story stays the same."""
-    for card in tree.xpath(f"//article[not(.//h1)][.//*[{_HEADINGS}]//a or .//a//*[{_HEADINGS}]]"):
-        if len(" ".join(card.text_content().split())) <= _LONGEST_TEASER:
-            card.drop_tree()
-
-
-def _claimed_time(tree: HtmlElement, event: Literal["published", "modified"]) -> datetime | None:
-    tag, key = f"article:{event}_time", f"date{event.title()}"
-    claims = tree.xpath("//meta[@property=$tag or @name=$tag]/@content", tag=tag)
-    claims += tree.xpath(_ITEM_TIMES, key=key)
-    for script in tree.xpath("//script[@type='application/ld+json']/text()"):
-        claims += re.findall(rf'"{key}"\s*:\s*"([^"]{{10,40}})"', script)
-    for claim in claims:
-        try:
-            moment = datetime.fromisoformat(claim.strip())
-        except ValueError:
-            continue
-        # Without a zone the moment is unknown; far-off years are placeholders.
-        if moment.tzinfo and 1970 < moment.year < 3000:
-            return moment.astimezone(UTC)
-    return None

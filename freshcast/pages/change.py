@@ -1,5 +1,6 @@
 """Whether two versions of an article differ, and by how much."""
 
+import hashlib
 import math
 import re
 import unicodedata
@@ -30,6 +31,23 @@ def compare(old: Article, new: Article) -> Change:
         title_changed=_tokens(old.title) != _tokens(new.title),
         similarity=_cosine(_word_counts(old.text), _word_counts(new.text)),
     )
+
+
+def content_digest(*texts: str) -> str:
+    """Equal for two texts just if `compare` finds no change between them."""
+    joined = "\0".join(" ".join(_tokens(text)) for text in texts)
+    return hashlib.blake2b(joined.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def share_kept(old: str, new: str) -> float:
+    """The share of the shorter text's three-word phrases that the other has too."""
+    ours, theirs = (_phrases(text) for text in (old, new))
+    return len(ours & theirs) / max(1, min(len(ours), len(theirs)))
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    words = WORD.findall(text.casefold())
+    return {tuple(words[at : at + 3]) for at in range(max(1, len(words) - 2))}
 
 
 def _tokens(text: str) -> list[str]:

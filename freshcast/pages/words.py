@@ -8,3 +8,13 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 
 WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
+WRITTEN_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+"""A word with the signs that touch it, such as "3.5%,"."""
+_HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+
+
+def count_words(text: str) -> int:
+    """Roughly, and quickly, in a headline or a slug."""
+    if not text.isascii() and _HAS_UNSPACED.search(text):
+        return len(text) // 2
+    return len(text.replace("-", " ").replace("_", " ").replace("+", " ").split())

@@ -99,7 +99,6 @@ class Allocator:
         self, rules: Rules, account: Account, outlook: Outlook, hosts: Hosts, listing_count: int
     ) -> None:
         self._rules, self._account, self._outlook, self._hosts = rules, account, outlook, hosts
-        self._listing_count = listing_count
         self._longest_s = _longest_interval_s(rules, listing_count)
         self._memory_s = max(rules.budget.window_s, rules.slice_s)
         prior = _PRIOR_SHARE * rules.budget.limit * self._memory_s / rules.budget.window_s
@@ -210,7 +209,7 @@ class Allocator:
 
     def _fixed_interval_s(self, funds: _Funds) -> float:
         """Listings at a fixed interval have a share, by their number, of what stories leave."""
-        share = self._outlook.listings_fixed / self._listing_count
+        share = self._outlook.listings_fixed / self._outlook.listings
         allowance = share * max(funds.polling_floor, funds.after_fetches())
         rounds = allowance / max(self._outlook.round_cost, 1)
         affordable_s = funds.span_s / rounds if rounds > 0 else math.inf

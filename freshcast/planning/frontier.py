@@ -11,11 +11,11 @@ from freshcast.records import Listing, Story, Tally
 
 
 class Frontier:
-    def __init__(self, rules: Rules, memory: Memory) -> None:
+    def __init__(self, rules: Rules, memory: Memory, now: float) -> None:
         self._rules = rules
-        self.listings = {listing.url: listing for listing in memory.listings}
+        self.listings = {listing.url: listing for listing in memory.listings if listing.is_active}
         self._listings_of: dict[str, list[str]] = {}
-        for listing in memory.listings:
+        for listing in self.listings.values():
             self._listings_of.setdefault(listing.site, []).append(listing.url)
         self.rates = {
             site: SiteRates(
@@ -38,6 +38,19 @@ class Frontier:
         for positions in self.links.values():
             for url, position in positions.items():
                 self._places.setdefault(url, []).append(position)
+        # A crash can come between storing a poll's links and storing what they did to the stories.
+        self.stories = {url: self._with_standing(one, now) for url, one in self.stories.items()}
+
+    def add_listing(self, listing: Listing) -> None:
+        self.listings[listing.url], self.links[listing.url] = listing, {}
+        self._listings_of[listing.site].append(listing.url)
+        self.rates[listing.site].share_among(len(self._listings_of[listing.site]))
+
+    def remove_listing(self, listing: Listing) -> None:
+        """For one that shows no story."""
+        del self.listings[listing.url], self.links[listing.url]
+        self._listings_of[listing.site].remove(listing.url)
+        self.rates[listing.site].share_among(len(self._listings_of[listing.site]))
 
     def listings_of(self, site: str) -> list[Listing]:
         return [self.listings[url] for url in self._listings_of[site]]
@@ -96,6 +109,22 @@ class Frontier:
         changed = [new for old in touched if (new := self._with_standing(old, now)) is not old]
         self.stories.update((story.url, story) for story in changed)
         return [self.stories[story.url] for story in admitted], changed
+
+    def merge(self, copy: Story, into: Story, now: float) -> Story:
+        """Give the places of a copy, which is no longer live, to the story that it is a copy of."""
+        held = len(self._places.pop(copy.url, ()))
+        own = (self.links[url] for url in self._listings_of.get(copy.site, ()))
+        showing = [links for links in own if copy.url in links]
+        for links in showing if len(showing) == held else self.links.values():
+            position = links.pop(copy.url, None)
+            if position is not None and into.url not in links:
+                links[into.url] = position
+                self._places.setdefault(into.url, []).append(position)
+        if into.url not in self.stories and into.site in self.rates and not into.is_abandoned:
+            self.admit(into)
+        if into.url in self.stories:
+            into = self.stories[into.url] = self._with_standing(self.stories[into.url], now)
+        return into
 
     def is_listed(self, url: str) -> bool:
         return url in self._places

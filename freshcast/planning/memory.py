@@ -13,6 +13,7 @@ class Memory:
 
     listings: Sequence[Listing]
     weights: Mapping[str, float] = field(default_factory=dict)
+    max_intervals_s: Mapping[str, float] = field(default_factory=dict)
     stories: Sequence[Story] = ()
     links: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     """The stories on each listing at its last poll, and the position at which each arrived."""

@@ -41,6 +41,10 @@ class Outlook:
         return int(self._listings_fixed.sum())
 
     @property
+    def listings(self) -> int:
+        return self.listings_fixed + int(self._listings_by_rate.sum())
+
+    @property
     def round_cost(self) -> float:
         """The requests that those listings take in each interval."""
         return float(self._round_cost.sum())

@@ -4,15 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from freshcast.forecasting.site_models import SiteModels
-from freshcast.planning import backoff
+from freshcast.planning import backoff, overflow
 from freshcast.planning.budget import Account
 from freshcast.planning.frontier import Frontier
+from freshcast.planning.hints import Hints
 from freshcast.planning.hosts import Hosts
 from freshcast.planning.memory import Memory
+from freshcast.planning.roster import Offer
 from freshcast.planning.rules import Rules
 from freshcast.planning.schedule import Schedule
+from freshcast.planning.sources import Sources
 from freshcast.planning.tasks import Grant, Kind, Task
-from freshcast.records import Edit, HostRest, Listing, Story, Tally, believed
+from freshcast.records import Edit, Entry, HostRest, Listing, Story, Tally, believed
 from freshcast.timeunits import MINUTE
 
 _HARMLESS_OUTAGE_S = 15 * MINUTE
@@ -29,13 +32,14 @@ class Planner:
     def __init__(self, rules: Rules, memory: Memory, now: float) -> None:
         self.rules = rules
         self.account = Account(rules.budget, now, memory.spent)
-        self._frontier = Frontier(rules, memory)
+        self._frontier = Frontier(rules, memory, now)
         self._hosts = Hosts(rules.host_delay_s)
         for rest in memory.rests:
             self._hosts[rest.host].restore(rest)
-        self._schedule = Schedule(
-            rules, self.account, self._frontier, self._hosts, memory.models, now
-        )
+        self._schedule = Schedule(rules, self.account, self._frontier, self._hosts, memory, now)
+        self._revised: list[Listing | Story] = []
+        self._sources = Sources(rules, memory, self._frontier, self._schedule, self._revised)
+        self._hints = Hints()
         self._watched: set[str] = set()
         """Listings whose last attempt, since this planner started, succeeded."""
         self._now = now
@@ -89,34 +93,44 @@ class Planner:
 
     def watched_since(self, listing_url: str, now: float) -> float | None:
         """The start of the stretch that a poll at `now` covers; None if it finds a backlog."""
-        polled_at = self.listing(listing_url).polled_at
+        listing, schedule = self.listing(listing_url), self._schedule
+        polled_at = listing.polled_at
         if polled_at is None or polled_at > now:
-            return None
+            return self._sources.born_after.get(listing_url)
         longest_s: float = _HARMLESS_OUTAGE_S
         if listing_url in self._watched:
-            longest_s += self._schedule.allocation.longest_interval_s
+            longest_s += schedule.own_longest_s.get(
+                listing.site, schedule.allocation.longest_interval_s
+            )
         return polled_at if now - polled_at <= longest_s else None
 
+    def observe_offers(self, task: Task, now: float, offers: Sequence[Offer]) -> None:
+        """Take in all the feeds and sitemaps that a listing names, before its poll is closed."""
+        self._sources.offer(self.listing(task.url), offers, self.watched_since(task.url, now), now)
+
     def observe_poll(
-        self, task: Task, now: float, listed: Sequence[Story] | None
+        self, task: Task, now: float, listed: Sequence[Story] | None, feed: Sequence[Entry] = ()
     ) -> tuple[dict[int, Tally], list[Story]]:
         """Take in the stories that a listing shows, in order; None if it is unchanged.
 
-        Stories first seen at `now` are the new ones. Returns what the poll adds to the site's
-        hourly counts, and the stories whose record it changed.
+        Stories first seen at `now` are the new ones. `feed` has all the entries, if it is a feed.
+        Returns what the poll adds to the site's hourly counts, and the stories whose record it
+        changed.
         """
         frontier, rates, schedule = self._frontier, self._frontier.rates[task.site], self._schedule
-        self._now = now
+        self._now, before = now, self.listing(task.url)
         by_hour: dict[int, Tally] = {}
-        changed: list[Story] = []
+        came = [story for story in listed or () if story.url not in frontier.links[task.url]]
+        found = [story for story in came if story.first_seen_at == now]
         if (since := self.watched_since(task.url, now)) is not None:
-            new_pages = sum(story.first_seen_at == now for story in listed or ())
+            new_pages = sum(story.unseen_at is not None for story in found)
             tally = Tally(new_pages=new_pages, observed_s=(now - since) / rates.listing_count)
             was_known = rates.is_known
             by_hour = rates.count(tally + frontier.stays(task.url, listed, since, now), since, now)
             if rates.is_known != was_known:
                 schedule.note_drift(task.site, frontier.story_count(task.site) + 1)
 
+        changed: list[Story] = []
         if listed is not None:
             arrivals, changed = frontier.relist(task.url, listed, now)
             schedule.queue_stories(list(dict.fromkeys([*arrivals, *changed])), now)
@@ -124,17 +138,36 @@ class Planner:
         if self.rules.revisits_by_snapshot:
             self._begin_snapshot(task.url, now)
         self._watched.add(task.url)
-        self._close_poll(task, Listing(url=task.url, site=task.site, polled_at=now))
+        listing = overflow.measured(before, feed, len(came), now) if feed else before
+        self._close_poll(task, replace(listing, polled_at=now, failures=0, retry_at=0.0))
+        self._sources.after_poll(before, [s.url for s in came], [s.url for s in found], now)
         return by_hour, changed
 
     def observe_poll_failure(self, task: Task, now: float) -> Listing:
         listing, timetable = self.listing(task.url), self._schedule.timetable
-        failures = listing.failures + 1
-        usual_gap_s = timetable.poll_after(self._frontier.rates[task.site], now, now) - now
+        failures, rates = listing.failures + 1, self._frontier.rates[task.site]
+        usual_gap_s = timetable.poll_after(task.site, rates, now, now) - now
         wait_s = backoff.listing_wait_s(failures, self.rules.min_interval_s, usual_gap_s)
         wait_s = min(wait_s, timetable.allocation.longest_interval_s)
         self._watched.discard(task.url)
-        return self._close_poll(task, replace(listing, failures=failures, retry_at=now + wait_s))
+        listing = self._close_poll(task, replace(listing, failures=failures, retry_at=now + wait_s))
+        self._sources.stop_if_spent(listing, now)
+        return listing
+
+    def dismiss(self, task: Task, now: float) -> None:
+        """Stop polling a discovered listing that has turned out to be of no use."""
+        self._sources.stop(self._close_poll(task, self.listing(task.url)), now)
+
+    def observe_hints(self, listing_url: str | None, urls: Sequence[str], now: float) -> None:
+        """Bring forward the revisits of stories that may have changed.
+
+        The hints of a listing are followed only while they tend to prove right.
+        """
+        read = [s.url for s in map(self.story, urls) if s and s.changed_at and not s.hinted_at]
+        if read and self.rules.revisits_by_hazard:
+            self._set_hints(
+                self._hints.worth_following(listing_url, read) if listing_url else read, now
+            )
 
     def observe_story(
         self, task: Task, now: float, *, changed: bool, claimed_at: float | None = None
@@ -154,7 +187,10 @@ class Planner:
             edit = Edit.claiming(claimed_at, story.checked_at or now, now)
             story = replace(story, changed_at=now, edits=story.edits + 1, edited_at=edit.at)
         self._schedule.snapshot_owed.pop(task.url, None)
-        read = replace(story, visited_at=now, checked_at=now, failures=0, retry_at=0.0)
+        self._set_hints(self._hints.settle(task.url, changed=changed), None)
+        read = replace(
+            story, visited_at=now, checked_at=now, hinted_at=None, failures=0, retry_at=0.0
+        )
         return self._close_visit(task, read)
 
     def observe_story_failure(self, task: Task, now: float, *, refused: bool) -> Story:
@@ -166,10 +202,46 @@ class Planner:
             now - story.first_seen_at > backoff.UNREAD_LIFETIME_S
         )
         self._schedule.snapshot_owed.pop(task.url, None)
-        story = replace(story, visited_at=now, failures=failures, retry_at=retry_at)
+        story = replace(story, visited_at=now, hinted_at=None, failures=failures, retry_at=retry_at)
         return self._close_visit(
             task, replace(story, is_abandoned=is_hopeless and task.kind is Kind.FETCH)
         )
+
+    def observe_doubt(self, task: Task, now: float, again_at: float | None) -> Story:
+        """A visit that could not tell whether the story has changed."""
+        story = replace(self._frontier.stories[task.url], visited_at=now, hinted_at=again_at)
+        return self._close_visit(task, replace(story, failures=0, retry_at=again_at or 0.0))
+
+    def observe_move(self, url: str, now: float, *, may_have_changed: bool) -> None:
+        """A live story has a new address, so failures at the old one no longer count."""
+        story = self._frontier.stories[url]
+        self._frontier.stories[url] = replace(story, retry_at=0.0)
+        self._set_hints([url], now if may_have_changed or story.failures else story.hinted_at)
+
+    def abandon(self, task: Task) -> None:
+        self._close_visit(task, replace(self._frontier.stories[task.url], is_abandoned=True))
+
+    def observe_copies(
+        self, task: Task, now: float, copies: Sequence[Story], original: Story
+    ) -> list[tuple[str, dict[int, Tally]]]:
+        """Unread stories, the task's among them, have turned out to be addresses of `original`.
+
+        Returns what that takes off each site's hourly counts.
+        """
+        frontier, schedule, taken_back = self._frontier, self._schedule, []
+        schedule.open.remove(task)
+        for copy in copies:
+            # One that is under way elsewhere is dropped when its own answer comes.
+            if (live := self.story(copy.url)) and Task.to_read(live) not in schedule.open:
+                schedule.retire(live)
+            original = frontier.merge(copy, original, now)
+            if copy.unseen_at is not None and copy.site in frontier.rates:
+                by_hour = frontier.rates[copy.site].take_back(copy.unseen_at, copy.first_seen_at)
+                taken_back.append((copy.site, by_hour))
+        if self.story(original.url):
+            schedule.queue_stories([original], now)
+            self._revised.append(original)
+        return taken_back
 
     def observe_forbidden(self, task: Task, until: float) -> Story:
         """robots.txt forbids the story, and will not be read again before `until`."""
@@ -211,7 +283,21 @@ class Planner:
     def pop_retired(self) -> list[Story]:
         """The stories that have left memory since the last call."""
         retired, self._schedule.retired = self._schedule.retired, []
+        for story in retired:
+            self._hints.forget(story.url)
         return retired
+
+    def pop_revised(self) -> list[Listing | Story]:
+        """The records that changed since the last call, and that no other method has returned."""
+        revised = self._revised.copy()
+        self._revised.clear()
+        return revised
+
+    def _set_hints(self, urls: Sequence[str], hinted_at: float | None) -> None:
+        if stories := [replace(s, hinted_at=hinted_at) for s in map(self.story, urls) if s]:
+            self._frontier.stories.update((story.url, story) for story in stories)
+            self._schedule.queue_stories(stories, self._now)
+            self._revised += stories
 
     def _begin_snapshot(self, listing_url: str, now: float) -> None:
         owed = self._schedule.snapshot_owed
@@ -223,6 +309,7 @@ class Planner:
     def _close_poll(self, task: Task, listing: Listing) -> Listing:
         self._schedule.open.remove(task)
         self._frontier.listings[listing.url] = listing
+        self._revised.append(listing)
         self._schedule.queue_poll(listing, self._now)
         return listing
 

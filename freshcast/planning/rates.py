@@ -15,7 +15,7 @@ from freshcast.forecasting.ticks import TICK_S
 from freshcast.mediamodel.attention import mean_stay_s, tau_from_stays
 from freshcast.planning.rules import Rules
 from freshcast.planning.surprise import rate_factor
-from freshcast.records import Tally
+from freshcast.records import Tally, add_tallies
 from freshcast.timeunits import DAY, HOUR, MINUTE, WEEK, start_of
 
 RECENT_S = 2 * DAY
@@ -95,13 +95,24 @@ class SiteRates:
         self.tally += tally
         self._watch_for_surge(tally.new_pages, since, until)
         by_hour = spread_over_hours(tally, since, until)
-        for hour, part in by_hour.items():
-            self._recent[hour] = self._recent.get(hour, Tally()) + part
+        add_tallies(self._recent, by_hour)
         if start_of(until, HOUR) > self._counted_until:
             self._counted_until = start_of(until, HOUR)
             self._catch_up()
             self._recent = {h: part for h, part in self._recent.items() if h > until - RECENT_S}
         return by_hour
+
+    def take_back(self, since: float, until: float) -> dict[int, Tally]:
+        """Uncount a new page that proved to be a copy, and return that by the hour."""
+        self.tally += Tally(new_pages=-min(1, self.tally.new_pages))
+        self._lately_seen = max(0.0, self._lately_seen - 1)
+        by_hour = spread_over_hours(Tally(new_pages=-1), since, until)
+        add_tallies(self._recent, {h: part for h, part in by_hour.items() if h in self._recent})
+        return by_hour
+
+    def share_among(self, listing_count: int) -> None:
+        self.listing_count = listing_count
+        self._hours_by_minute.clear()
 
     def expected_pages_per_s(self, moment: float) -> float:
         """The whole site's rate, as far as there is evidence for it: what to keep budget for."""
@@ -163,5 +174,5 @@ class SiteRates:
             self._forecast = self._forecast.rewound(self._counted_until - WEEK)
         hours = range(self._forecast.origin, self._counted_until, HOUR)
         seen = (self._recent.get(hour, Tally()) for hour in hours)
-        counts = [whole_hour_count(tally.new_pages, tally.observed_s) for tally in seen]
+        counts = [whole_hour_count(max(0, tally.new_pages), tally.observed_s) for tally in seen]
         self._forecast = self._forecast.after(counts)

@@ -12,11 +12,12 @@ from freshcast.planning.appraisal import Appraiser
 from freshcast.planning.budget import Account
 from freshcast.planning.frontier import Frontier
 from freshcast.planning.hosts import Gates, Hosts
+from freshcast.planning.memory import Memory
 from freshcast.planning.outlook import Outlook
 from freshcast.planning.rota import PAUSE_S, Rota
 from freshcast.planning.rules import Rules
 from freshcast.planning.tasks import Kind, Task
-from freshcast.planning.timetable import Timetable
+from freshcast.planning.timetable import Timetable, own_longest_intervals
 from freshcast.records import Listing, Story
 from freshcast.urls import host_of
 
@@ -41,7 +42,7 @@ class Schedule:
         account: Account,
         frontier: Frontier,
         hosts: Hosts,
-        models: Mapping[str, SiteModels],
+        memory: Memory,
         now: float,
     ) -> None:
         self._rules, self._account, self._frontier, self._hosts = rules, account, frontier, hosts
@@ -50,7 +51,8 @@ class Schedule:
         self.retired: list[Story] = []
         self.snapshot_owed: dict[str, float] = {}
         """Stories to revisit for a snapshot, with the time of the poll that listed them."""
-        self._new_models = dict(models)
+        self.own_longest_s = own_longest_intervals(rules, memory)
+        self._new_models = dict(memory.models)
         self._appraisers: dict[str, Appraiser] = {}
         self._outlook = Outlook(rules, frontier)
         self._allocator = Allocator(rules, account, self._outlook, hosts, len(frontier.listings))
@@ -131,6 +133,14 @@ class Schedule:
             due = self.timetable.poll_due(listing, self._frontier.rates[listing.site], now)
             self._hosts[host_of(task.url)].add(task, due)
 
+    def add_poll(self, listing: Listing, now: float) -> None:
+        self.queue_poll(listing, now)
+        self.note_drift(listing.site, self._frontier.story_count(listing.site) + 1)
+
+    def cancel_poll(self, listing: Listing) -> None:
+        self._hosts[host_of(listing.url)].discard(Task(Kind.POLL, listing.url, listing.site))
+        self.note_drift(listing.site, self._frontier.story_count(listing.site) + 1)
+
     def queue_stories(self, stories: Sequence[Story], now: float) -> None:
         for site in dict.fromkeys(story.site for story in stories):
             own = [story for story in stories if story.site == site]
@@ -146,7 +156,7 @@ class Schedule:
     def _price(self, now: float) -> None:
         account, longest_s = self._account, self._rules.longest_plan_s
         account.advance(now)
-        self.timetable = Timetable(self._rules, self._allocator.allocate(now))
+        self.timetable = Timetable(self._rules, self._allocator.allocate(now), self.own_longest_s)
         self._polls_made, self._drift = 0, 0.0
         plan_s = max(_PLAN_SHARE * (account.window_end - now), _SHORTEST_PLAN_SHARE * longest_s)
         if self._rules.has_short_windows:

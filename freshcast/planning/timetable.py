@@ -2,10 +2,12 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from freshcast.planning.allocation import Allocation
 from freshcast.planning.appraisal import Appraiser
+from freshcast.planning.memory import Memory
+from freshcast.planning.overflow import safe_gap_s
 from freshcast.planning.placement import next_poll_at
 from freshcast.planning.rates import SiteRates
 from freshcast.planning.rules import Rules
@@ -16,26 +18,48 @@ from freshcast.timeunits import MINUTE
 # is thought to be low could never be found to be higher.
 _STORIES_PER_LAST_LOOK = 10
 _LAST_LOOK_AT = 0.9
+# To keep from overflowing, one feed may take at most one request in this many.
+_SHARES_PER_FEED = 4
+
+
+def own_longest_intervals(rules: Rules, memory: Memory) -> dict[str, float]:
+    """As the sites set them, but stretched alike if they would take over half of the budget."""
+    own = {site: max(s, rules.min_interval_s) for site, s in memory.max_intervals_s.items()}
+    per_s = sum(1 / own[one.site] for one in memory.listings if one.site in own and one.is_active)
+    stretch = max(1.0, 2 * per_s / rules.budget.per_s)
+    return {site: stretch * seconds for site, seconds in own.items()}
 
 
 class Timetable:
-    def __init__(self, rules: Rules, allocation: Allocation) -> None:
+    def __init__(
+        self, rules: Rules, allocation: Allocation, longest_s: Mapping[str, float]
+    ) -> None:
+        """`longest_s` has the sites that set their own longest interval."""
         self._rules = rules
         self.allocation = allocation
+        self._longest_s = longest_s
 
-    def poll_after(self, rates: SiteRates, polled_at: float, now: float) -> float:
+    def poll_after(self, site: str, rates: SiteRates, polled_at: float, now: float) -> float:
         """When to follow the poll of `polled_at`. A time long past is not chosen."""
         rules, allocation = self._rules, self.allocation
+        longest_s = self._longest_s.get(site, allocation.longest_interval_s)
         if not (rules.polls_by_rate and rates.is_known):
-            return polled_at + allocation.fixed_interval_s
+            return polled_at + min(allocation.fixed_interval_s, longest_s)
         earliest = max(polled_at + rules.min_interval_s, now - MINUTE)
-        latest = polled_at + allocation.longest_interval_s
+        latest = polled_at + longest_s
         return next_poll_at(rates, allocation.poll_price, polled_at, earliest, latest)
 
     def poll_due(self, listing: Listing, rates: SiteRates, now: float) -> float:
         if listing.polled_at is None:
             return listing.retry_at
-        return max(self.poll_after(rates, listing.polled_at, now), listing.retry_at)
+        due = self.poll_after(listing.site, rates, listing.polled_at, now)
+        if listing.capacity and self._rules.polls_by_rate:
+            shortest_s = max(
+                self._rules.min_interval_s, _SHARES_PER_FEED / self._rules.budget.per_s
+            )
+            safe_s = safe_gap_s(listing, rates, due - listing.polled_at)
+            due = min(due, listing.polled_at + max(safe_s, shortest_s))
+        return max(due, listing.retry_at)
 
     def revisits_due(
         self, stories: Sequence[Story], appraiser: Appraiser, now: float
@@ -45,7 +69,7 @@ class Timetable:
             return [math.inf] * len(stories)
         due = appraiser.prospects(stories, now).due(self.allocation.revisit_price).tolist()
         return [
-            self.no_sooner_than(story, min(at, self._last_look_at(story)))
+            self.no_sooner_than(story, min(at, self._last_look_at(story), story.hinted_at or at))
             for at, story in zip(due, stories, strict=True)
         ]
 

@@ -4,8 +4,18 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from freshcast.records import FetchHints, HostRest, Listing, RobotsFile, Story, Tally, Version
-from freshcast.store import conduct, history, pages, versions
+from freshcast.records import (
+    FetchHints,
+    HostRest,
+    Listing,
+    RobotsFile,
+    Sighting,
+    Story,
+    Tally,
+    Version,
+    add_tallies,
+)
+from freshcast.store import conduct, history, identities, pages, sightings, versions
 from freshcast.store.database import Database
 
 
@@ -15,27 +25,36 @@ class Batch:
 
     listings: dict[str, Listing] = field(default_factory=dict)
     listing_hints: dict[str, FetchHints] = field(default_factory=dict)
+    rankings: dict[str, bytes] = field(default_factory=dict)
     stories: dict[str, Story] = field(default_factory=dict)
     story_hints: dict[str, FetchHints] = field(default_factory=dict)
     versions: list[Version] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
+    traits: dict[str, identities.Traits] = field(default_factory=dict)
+    boilerplate: list[tuple[str, str]] = field(default_factory=list)
+    """Each digest, after its site."""
     counts: dict[str, dict[int, Tally]] = field(default_factory=dict)
     spending: Counter[int] = field(default_factory=Counter)
     rests: dict[str, HostRest] = field(default_factory=dict)
     robots_files: list[RobotsFile] = field(default_factory=list)
 
     def count(self, site: str, by_hour: Mapping[int, Tally]) -> None:
-        counts = self.counts.setdefault(site, {})
-        for hour, tally in by_hour.items():
-            counts[hour] = counts.get(hour, Tally()) + tally
+        add_tallies(self.counts.setdefault(site, {}), by_hour)
 
     def write(self, database: Database) -> None:
         if not any(vars(self).values()):
             return
         with database.writing() as connection:
             pages.save_listings(connection, self.listings, self.listing_hints)
+            pages.save_rankings(connection, self.rankings)
             pages.save_stories(connection, self.stories, self.story_hints)
             for version in self.versions:
                 versions.add_version(connection, version)
+            for sighting in self.sightings:
+                sightings.add_if_changed(connection, sighting)
+            for url, traits in self.traits.items():
+                identities.add_traits(connection, url, traits)
+            versions.add_boilerplate(connection, self.boilerplate)
             for site, by_hour in self.counts.items():
                 history.add_counts(connection, site, by_hour)
             conduct.add_spending(connection, self.spending)

@@ -4,18 +4,29 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url
+from sqlalchemy import (
+    URL,
+    Column,
+    Connection,
+    RowMapping,
+    Select,
+    create_engine,
+    event,
+    inspect,
+    make_url,
+)
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from freshcast.errors import StoreError
 
 _BUSY_TIMEOUT_S = 30
+_ROWS_PER_READ = 200
 _CHOOSE_ANOTHER = "Nothing was changed. Name another file in FRESHCAST_DATABASE or --database."
 
 
@@ -55,6 +66,18 @@ class Database:
         """A transaction that is committed whole or not at all."""
         # The write lock is taken first: upgrading to it midway fails without waiting.
         return self._transaction("BEGIN IMMEDIATE")
+
+    def in_order(self, query: Select[Any], key: Column[int]) -> Iterator[RowMapping]:
+        """All of a query's rows. Each read is short, so a slow consumer never holds up a crawl."""
+        last = 0
+        while True:
+            with self.reading() as connection:
+                page = query.where(key > last).order_by(key).limit(_ROWS_PER_READ)
+                rows = connection.execute(page).mappings().all()
+            yield from rows
+            if len(rows) < _ROWS_PER_READ:
+                return
+            last = rows[-1][key.name]
 
     @contextmanager
     def _transaction(self, opening: str) -> Iterator[Connection]:

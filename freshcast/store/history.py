@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from functools import partial
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, func, insert, select, update
 
 from freshcast.forecasting.forecast import Forecast
 from freshcast.forecasting.hazard import EditHazard
@@ -18,6 +18,9 @@ def add_counts(connection: Connection, site: str, by_hour: Mapping[int, Tally]) 
     key = connection.scalar(select(site_id(site)))
     rows = ({"site_id": key, "hour": hour, **to_row(tally)} for hour, tally in by_hour.items())
     upsert(connection, hourly_counts, rows, adding=True)
+    if any(tally.new_pages < 0 for tally in by_hour.values()):  # a copy is taken back
+        overdrawn = update(hourly_counts).where(hourly_counts.c.new_pages < 0)
+        connection.execute(overdrawn.filter_by(site_id=key).values(new_pages=0))
 
 
 def latest_counts(connection: Connection, site: str, hours: int | None) -> dict[int, Tally]:

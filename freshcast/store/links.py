@@ -6,7 +6,9 @@ from dataclasses import replace
 from sqlalchemy import Connection, func, insert, select, update
 
 from freshcast.mediamodel import LinkGraph
+from freshcast.store.identities import story_ids
 from freshcast.store.schema import sites, stories, story_links
+from freshcast.story_keys import story_key
 
 
 def record_story_links(
@@ -15,10 +17,11 @@ def record_story_links(
     """Keep a story's links to other known stories. Returns each new target's URL and site."""
     source = connection.scalar(select(stories.c.id).where(stories.c.url == source_url))
     linked = select(story_links.c.target_id).where(story_links.c.source_id == source)
+    known = list(story_ids(connection, list(map(story_key, target_urls))).values())
     targets = connection.execute(
         select(stories.c.id, stories.c.url, sites.c.name)
         .join(sites)
-        .where(stories.c.url.in_(target_urls), stories.c.id != source, stories.c.id.not_in(linked))
+        .where(stories.c.id.in_(known), stories.c.id != source, stories.c.id.not_in(linked))
     ).all()
     if targets:
         connection.execute(

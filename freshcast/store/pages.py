@@ -1,16 +1,27 @@
 """Listings, their stories, and which story is on which listing."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import Connection, RowMapping, Table, bindparam, insert, or_, select, update
 
-from freshcast.records import FetchHints, Listing, Story
-from freshcast.store.rows import from_row, to_row
+from freshcast.records import Arrival, Entry, FetchHints, Listing, Story
+from freshcast.store import identities
+from freshcast.store.rows import from_row, in_chunks, insert_new, site_id, to_row
 from freshcast.store.schema import listings, placements, sites, stories
+from freshcast.story_keys import story_key
 
-_URLS_PER_QUERY = 500
 _STORIES = select(stories, sites.c.name.label("site")).join(sites)
 _IS_CURRENT = placements.c.unlisted_at.is_(None)
+
+
+class Shown(NamedTuple):
+    """What a poll showed."""
+
+    stories: list[tuple[Story, FetchHints]]
+    """In order, and each once, whatever addresses the listing gave it."""
+    hinted: list[str]
+    """Those that it says have changed."""
 
 
 def current_links(connection: Connection) -> dict[str, dict[str, int]]:
@@ -38,47 +49,82 @@ def live_stories(
     return [_story(r) for r in connection.execute(query).mappings() if r["site"] in site_names]
 
 
+def story_at(connection: Connection, url: str) -> tuple[Story, FetchHints]:
+    return _story(connection.execute(_STORIES.where(stories.c.url == url)).mappings().one())
+
+
 def record_links(
     connection: Connection,
     listing: Listing,
-    urls: Sequence[str],
+    entries: Sequence[Entry],
     *,
     now: float,
-    unseen_at: float | None,
+    welcome: Callable[[Sequence[Entry]], Sequence[Arrival]],
     site_names: Collection[str],
-) -> list[tuple[Story, FetchHints]]:
-    """Store what a poll showed, and return those stories, old and new, in the same order.
+) -> Shown:
+    """Store what a poll showed. `welcome` says how to take in the entries that are new.
 
     A story belongs to the first site that listed it, while that site is among `site_names`.
     """
     listing_id, own_site_id = connection.execute(
-        select(listings.c.id, listings.c.site_id).where(listings.c.url == listing.url)
+        select(listings.c.id, site_id(listing.site)).where(listings.c.url == listing.url)
     ).one()
-    positions = {url: position for position, url in enumerate(urls, start=1)}
-    rows = _story_rows(connection, urls)
-    if new_urls := [url for url in urls if url not in rows]:
-        connection.execute(
-            insert(stories).values(site_id=own_site_id, first_seen_at=now, unseen_at=unseen_at),
-            [{"url": url, "position": positions[url]} for url in new_urls],
-        )
-        rows |= _story_rows(connection, new_urls)
+    by_key: dict[str, Entry] = {}
+    for entry in entries:
+        by_key.setdefault(story_key(entry.url), entry)
+    ids = identities.story_ids(connection, list(by_key))
+    if new := [(key, place) for place, key in enumerate(by_key, start=1) if key not in ids]:
+        arrivals = welcome([by_key[key] for key, _ in new])
+        rows = [
+            {"url": by_key[key].url, "position": place, "is_abandoned": one.is_archived}
+            | to_row(one)
+            for (key, place), one in zip(new, arrivals, strict=True)
+        ]
+        statement = insert(stories).values(site_id=own_site_id, first_seen_at=now)
+        added = connection.execute(statement.returning(stories.c.url, stories.c.id), rows)
+        ids |= identities.add_aliases(connection, dict(added.all()))
 
-    arrivals = _place(connection, listing_id, {rows[u]["id"]: positions[u] for u in urls}, now)
-    for url, row in list(rows.items()):
-        changes: dict[str, object] = {}
+    by_id: dict[int, Entry] = {}
+    for key, entry in by_key.items():
+        by_id.setdefault(ids[key], entry)
+    came, recued = _place(connection, listing_id, by_id, now)
+    found, hinted = [], []
+    for row in _story_rows(connection, list(by_id)):
+        key, changes = row["id"], dict[str, object]()
         if row["site"] not in site_names:
             changes["site_id"] = own_site_id
-        if row["is_abandoned"] and row["id"] in arrivals:
+        if row["is_abandoned"] and not row["is_archived"] and key in came:
             changes["is_abandoned"] = False  # put up afresh, so it may work now
         if changes:
-            connection.execute(update(stories).where(stories.c.id == row["id"]).values(changes))
-            rows |= _story_rows(connection, [url])
-    return [_story(rows[url]) for url in urls]
+            connection.execute(update(stories).where(stories.c.id == key).values(changes))
+        found.append(story_at(connection, row["url"]) if changes else _story(row))
+        is_newer = (row["checked_at"] or now) < (by_id[key].modified_at or 0) <= now
+        if key in recued or (key in came and is_newer):
+            hinted.append(row["url"])
+    return Shown(found, hinted)
+
+
+def ranking(connection: Connection, listing_url: str) -> bytes | None:
+    query = select(listings.c.ranking).where(listings.c.url == listing_url)
+    found: bytes | None = connection.scalar(query)
+    return found
+
+
+def save_rankings(connection: Connection, by_url: Mapping[str, bytes]) -> None:
+    for url, ranked in by_url.items():
+        connection.execute(update(listings).filter_by(url=url).values(ranking=ranked))
 
 
 def save_listings(
     connection: Connection, states: Mapping[str, Listing], hints: Mapping[str, FetchHints]
 ) -> None:
+    for listing in states.values():
+        if listing.parent and listing.polled_at is None:
+            site = connection.scalar(select(site_id(listing.site)))
+            insert_new(connection, listings, [{"url": listing.url, "site_id": site}])
+        if not listing.is_active:
+            key = connection.scalar(select(listings.c.id).filter_by(url=listing.url))
+            _place(connection, key, {}, listing.polled_at or 0.0)
     _save(connection, listings, states)
     _save(connection, listings, hints)
 
@@ -101,31 +147,38 @@ def _save(
 
 
 def _place(
-    connection: Connection, listing_id: int, positions: Mapping[int, int], now: float
-) -> set[int]:
-    """Close the stays that ended and open those that began. Returns the stories that arrived."""
-    query = select(placements.c.story_id, placements.c.id)
-    before = dict(
-        connection.execute(query.where(placements.c.listing_id == listing_id, _IS_CURRENT)).all()
-    )
-    if ended := [{"key": before[story]} for story in before.keys() - positions.keys()]:
-        statement = update(placements).where(placements.c.id == bindparam("key"))
+    connection: Connection, listing_id: int, shown: Mapping[int, Entry], now: float
+) -> tuple[set[int], set[int]]:
+    """Close the stays that ended and open those that began.
+
+    Returns the stories that came, and those that stayed with another cue.
+    """
+    query = select(placements).where(placements.c.listing_id == listing_id, _IS_CURRENT)
+    before = {stay.story_id: stay for stay in connection.execute(query)}
+    statement = update(placements).where(placements.c.id == bindparam("key"))
+    if ended := [{"key": before[story].id} for story in before.keys() - shown.keys()]:
         connection.execute(statement.values(unlisted_at=now), ended)
-    arrivals = [story for story in positions if story not in before]
-    if arrivals:
-        connection.execute(
-            insert(placements).values(listing_id=listing_id, listed_at=now),
-            [{"story_id": story, "position": positions[story]} for story in arrivals],
-        )
-    return set(arrivals)
+    recued = [
+        story for story in shown.keys() & before.keys() if shown[story].cue != before[story].cue
+    ]
+    if recued:
+        connection.execute(statement, [{"key": before[s].id, "cue": shown[s].cue} for s in recued])
+    came = [
+        {"story_id": story, "position": position, "cue": entry.cue}
+        for position, (story, entry) in enumerate(shown.items(), start=1)
+        if story not in before
+    ]
+    if came:
+        connection.execute(insert(placements).values(listing_id=listing_id, listed_at=now), came)
+    return shown.keys() - before.keys(), {story for story in recued if before[story].cue}
 
 
-def _story_rows(connection: Connection, urls: Sequence[str]) -> dict[str, RowMapping]:
-    rows: dict[str, RowMapping] = {}
-    for start in range(0, len(urls), _URLS_PER_QUERY):
-        query = _STORIES.where(stories.c.url.in_(urls[start : start + _URLS_PER_QUERY]))
-        rows |= {row["url"]: row for row in connection.execute(query).mappings()}
-    return rows
+def _story_rows(connection: Connection, ids: Sequence[int]) -> list[RowMapping]:
+    rows: dict[int, RowMapping] = {}
+    for chunk in in_chunks(ids):
+        query = _STORIES.where(stories.c.id.in_(chunk))
+        rows |= {row["id"]: row for row in connection.execute(query).mappings()}
+    return [rows[key] for key in ids]
 
 
 def _story(row: RowMapping) -> tuple[Story, FetchHints]:

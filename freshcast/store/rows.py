@@ -1,18 +1,21 @@
 """Records to rows and back. A record's fields have the names of their columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlalchemy import Connection, RowMapping, ScalarSelect, Table, select
 from sqlalchemy.dialects.sqlite import insert
 
-from freshcast.store.schema import sites
+from freshcast.store.schema import sites, stories
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 Record = TypeVar("Record", bound="DataclassInstance")
+Value = TypeVar("Value")
+
+_VALUES_PER_QUERY = 500
 
 
 def from_row(kind: type[Record], row: RowMapping) -> Record:
@@ -25,6 +28,22 @@ def to_row(record: "DataclassInstance", *, without: Sequence[str] = ()) -> dict[
 
 def site_id(name: str) -> ScalarSelect[Any]:
     return select(sites.c.id).where(sites.c.name == name).scalar_subquery()
+
+
+def story_id(url: str) -> ScalarSelect[Any]:
+    return select(stories.c.id).where(stories.c.url == url).scalar_subquery()
+
+
+def in_chunks(values: Sequence[Value]) -> Iterator[Sequence[Value]]:
+    """As many at a time as one statement may name."""
+    for start in range(0, len(values), _VALUES_PER_QUERY):
+        yield values[start : start + _VALUES_PER_QUERY]
+
+
+def insert_new(connection: Connection, table: Table, rows: Iterable[dict[str, Any]]) -> None:
+    """Insert the rows whose keys are not there yet."""
+    if listed := list(rows):
+        connection.execute(insert(table).on_conflict_do_nothing(), listed)
 
 
 def upsert(

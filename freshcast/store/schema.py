@@ -15,6 +15,8 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
+    true,
 )
 
 # Named constraints can be altered by later migrations, on SQLite too.
@@ -31,6 +33,12 @@ def _fetch_columns() -> list[Column[Any]]:
     """How requests for a page have gone, which is the same for listings and stories."""
     hints = ("location", "answered_url", "etag", "last_modified", "body_digest")
     return [
+        Column("fingerprint", Text),
+        Column("read_at", Double),
+        Column("not_modified", Integer, nullable=False, server_default="0"),
+        Column("strikes", Integer, nullable=False, server_default="0"),
+        Column("address", Text),
+        Column("may_leave_site", Boolean, nullable=False, server_default=false()),
         Column("failures", Integer, nullable=False, default=0),
         Column("retry_at", Double, nullable=False, default=0.0),
         *(Column(name, Text) for name in hints),
@@ -52,6 +60,17 @@ listings = Table(
     Column("site_id", ForeignKey("sites.id"), nullable=False),
     Column("url", Text, nullable=False, unique=True),
     Column("polled_at", Double),
+    Column("capacity", Integer),
+    Column("turnover_s", Double),
+    Column("parent", Text),
+    Column("is_part", Boolean, nullable=False, server_default=false()),
+    Column("is_active", Boolean, nullable=False, server_default=true()),
+    Column("is_fading", Boolean, nullable=False, server_default=false()),
+    Column("patience", Double, nullable=False, server_default="0"),
+    Column("led_at", Double, nullable=False, server_default="0"),
+    Column("stamp", Double),
+    # For a listing of which only a part is followed: a digest of each entry, newest first.
+    Column("ranking", LargeBinary),
     *_fetch_columns(),
 )
 
@@ -74,9 +93,31 @@ stories = Table(
     Column("changed_at", Double),
     Column("edits", Integer, nullable=False, server_default="0"),
     Column("edited_at", Double),
+    Column("hinted_at", Double),
     Column("is_abandoned", Boolean, nullable=False, default=False),
+    Column("is_archived", Boolean, nullable=False, server_default=false()),
+    Column("claimed_at", Double),
+    Column("canonical", Text),
     *_fetch_columns(),
     Index("ix_stories_by_site", "site_id", "first_seen_at"),
+)
+
+# Every address that leads to a story, its own included, as `urls.story_key` spells it.
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("story_id", ForeignKey("stories.id"), nullable=False),
+    Index("ix_aliases_by_story", "story_id"),
+)
+
+# What a copy of a story under another address would have in common with it.
+clues = Table(
+    "clues",
+    metadata,
+    Column("clue", Text, primary_key=True),
+    Column("story_id", ForeignKey("stories.id"), primary_key=True),
+    Index("ix_clues_by_story", "story_id"),
 )
 
 # One row for each unbroken stay of a story on a listing.
@@ -89,7 +130,9 @@ placements = Table(
     Column("position", Integer, nullable=False),
     Column("listed_at", Double, nullable=False),
     Column("unlisted_at", Double),
+    Column("cue", Text),
     Index("ix_placements_current", "listing_id", "unlisted_at"),
+    Index("ix_placements_by_story", "story_id"),
 )
 
 # Links in a story's text to other known stories.
@@ -99,6 +142,7 @@ story_links = Table(
     Column("source_id", ForeignKey("stories.id"), primary_key=True),
     Column("target_id", ForeignKey("stories.id"), primary_key=True),
     Column("seen_at", Double, nullable=False),
+    Index("ix_story_links_by_target", "target_id"),
 )
 
 versions = Table(
@@ -116,8 +160,31 @@ versions = Table(
     Column("fetched_at", Double, nullable=False),
     Column("modified_at", Double),
     Column("unchanged_at", Double),
+    Column("diff_json", Text),
     UniqueConstraint("story_id", "number"),
     sqlite_autoincrement=True,
+)
+
+sightings = Table(
+    "sightings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("story_id", ForeignKey("stories.id"), nullable=False),
+    Column("seen_at", Double, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+    Column("number", Integer),
+    Column("title", Text),
+    Column("text_zlib", LargeBinary),
+    Index("ix_sightings_by_story", "story_id"),
+    sqlite_autoincrement=True,
+)
+
+boilerplate = Table(
+    "boilerplate",
+    metadata,
+    Column("site_id", ForeignKey("sites.id"), primary_key=True),
+    Column("digest", Text, primary_key=True),
 )
 
 hourly_counts = Table(

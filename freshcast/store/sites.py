@@ -1,6 +1,7 @@
 """Sites, and which listings are whose."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection, func, insert, select, update
 
@@ -9,9 +10,11 @@ from freshcast.store.rows import from_row, site_id
 from freshcast.store.schema import listings, sites
 from freshcast.urls import site_name_of
 
+_NAMED = {"parent": None, "is_part": False, "is_active": True}
+
 
 def register(connection: Connection, wanted: Sequence[Site]) -> list[tuple[Listing, FetchHints]]:
-    """Add the sites and listings that are new, and return all of the wanted listings.
+    """Add the sites and listings that are new. Returns the wanted ones, and those they led to.
 
     A new name takes over the history of an unwanted site that had a listing on the same host.
     """
@@ -25,23 +28,36 @@ def register(connection: Connection, wanted: Sequence[Site]) -> list[tuple[Listi
                 unwanted.remove(former)
                 connection.execute(update(sites).filter_by(name=former).values(name=site.name))
             else:
-                connection.execute(insert(sites).values(name=site.name))
+                add(connection, Site(site.name, ()))
+        if site.timezone:
+            set_timezone(connection, site.name, site.timezone)
         for url in site.listings:
-            if url not in owners:
-                connection.execute(insert(listings).values(url=url, site_id=site_id(site.name)))
-            elif owners[url] != site.name:
+            if url in owners:
                 moved = update(listings).filter_by(url=url)
-                connection.execute(moved.values(site_id=site_id(site.name)))
+                connection.execute(moved.values(site_id=site_id(site.name), **_NAMED))
+            else:
+                _add_listing(connection, site.name, url)
     rows = connection.execute(select(listings, sites.c.name.label("site")).join(sites)).mappings()
     by_url = {row["url"]: (from_row(Listing, row), from_row(FetchHints, row)) for row in rows}
-    return [by_url[url] for site in wanted for url in site.listings]
+    offspring: dict[str | None, list[str]] = {}
+    for url, (listing, _) in by_url.items():
+        offspring.setdefault(listing.parent, []).append(url)
+    found = [by_url[url] for site in wanted for url in site.listings]
+    for parent, _ in found:  # which grows as it is read
+        children = (by_url[url] for url in offspring.pop(parent.url, ()))
+        found += [(replace(child, site=parent.site), hints) for child, hints in children]
+    return found
 
 
 def add(connection: Connection, site: Site) -> None:
     """For a site whose name and listings are all new."""
     connection.execute(insert(sites).values(name=site.name))
     for url in site.listings:
-        connection.execute(insert(listings).values(url=url, site_id=site_id(site.name)))
+        _add_listing(connection, site.name, url)
+
+
+def _add_listing(connection: Connection, site: str, url: str) -> None:
+    connection.execute(insert(listings).values(url=url, site_id=site_id(site)))
 
 
 def timezones(connection: Connection) -> dict[str, str]:

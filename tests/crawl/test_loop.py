@@ -34,6 +34,10 @@ def test_stories_and_edits_are_stored_yielded_counted_and_logged(lab):
     fetched_at = datetime.fromisoformat(second.pop("fetched_at"))
     assert fetched_at.tzinfo == UTC
     assert MORNING < fetched_at.timestamp() < lab.now()
+    assert first["fetched_at"] < second.pop("edited_after") < second.pop("edited_before")
+    assert second.pop("first_seen_at") < first["fetched_at"]
+    [hunk] = second.pop("diff")
+    assert list(hunk.values()) == ["text", "It will cost", "5", "6", "million."]
     assert second == {
         "event": "update",
         "url": f"{site.origin}/news/1",

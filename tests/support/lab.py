@@ -162,8 +162,8 @@ class Lab:
         self.cleanup.callback(process.kill)
         return process
 
-    def exported(self):
-        result = self.run("export", "versions")
+    def exported(self, what="versions"):
+        result = self.run("export", what)
         assert result.returncode == 0, result.stderr
         return [json.loads(line) for line in result.stdout.splitlines()]
 

@@ -36,11 +36,11 @@ class World:
     is_edited: object = lambda task: False
     stories: dict = field(default_factory=dict)
 
-    def listed(self, host, now):
+    def listed(self, host, now, since=None):
         numbers = [n for n, at in enumerate(self.published[host]) if at <= now]
         urls = [f"http://{host}/{n}" for n in reversed(numbers[-self.listing_length :])]
         for position, url in enumerate(urls, start=1):
-            story = Story(url=url, site=host, position=position, first_seen_at=now)
+            story = Story(url=url, site=host, position=position, first_seen_at=now, unseen_at=since)
             self.stories.setdefault(url, story)
         return [self.stories[url] for url in urls]
 
@@ -87,7 +87,8 @@ class Simulation:
         if task.kind is Kind.POLL and failed:
             planner.observe_poll_failure(task, now)
         elif task.kind is Kind.POLL:
-            _, restated = planner.observe_poll(task, now, world.listed(task.site, now))
+            listed = world.listed(task.site, now, planner.watched_since(task.url, now))
+            _, restated = planner.observe_poll(task, now, listed)
             world.stories.update({story.url: story for story in restated})
         elif failed:
             world.stories[task.url] = planner.observe_story_failure(task, now, refused=True)

@@ -1,10 +1,13 @@
 """A scriptable news site on loopback that records what it is asked, as a server sees it."""
 
+import random
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from email.message import Message
+from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -30,12 +33,12 @@ def redirect(location, status=302):
     return Answer(status, headers={"Location": location})
 
 
-def front_page(paths):
+def front_page(paths, head=""):
     teasers = "".join(
         f'<article><h2><a href="{path}">Council debates the harbour plan again</a></h2></article>'
         for path in paths
     )
-    return f"<html><head><title>News</title></head><body><main>{teasers}</main></body></html>"
+    return f"<html><head><title>News</title>{head}</head><body><main>{teasers}</main></body></html>"
 
 
 def story_page(key, last="", title=None, head="", after=""):
@@ -52,6 +55,54 @@ def story_page(key, last="", title=None, head="", after=""):
         f'<html><head><meta charset="utf-8"><title>{title}</title>{head}</head>'
         f"<body><article><h1>{title}</h1>{text}{after}</article></body></html>"
     )
+
+
+def paragraphs(key, count=4):
+    """Text that no other key shares."""
+    chance = random.Random(str(key))
+
+    def word():
+        return "".join(chance.choice("bdgklmnprstv") + chance.choice("aeiou") for _ in range(3))
+
+    def sentence():
+        return f"The {word()} {word()} told the {word()} that {word()} {word()} was {word()}."
+
+    return [f"{sentence()} {sentence()}" for _ in range(count)]
+
+
+def own_story(key, *extra, title=None, head="", after="", count=4):
+    """A story that, unlike `story_page`, has no paragraph in common with another."""
+    title = title or f"Report on {paragraphs(key)[0][4:17]} goes to a vote"
+    text = "".join(f"<p>{paragraph}</p>" for paragraph in (*paragraphs(key, count), *extra))
+    return (
+        f"<html><head><title>{title}</title>{head}</head>"
+        f"<body><article><h1>{title}</h1>{text}</article>{after}</body></html>"
+    )
+
+
+def iso(moment):
+    return datetime.fromtimestamp(moment, UTC).isoformat()
+
+
+def rss(*items):
+    """Each item is a link, or a mapping from element names to texts."""
+    entries = (item if isinstance(item, dict) else {"link": item} for item in items)
+    bodies = ("".join(f"<{k}>{escape(v)}</{k}>" for k, v in entry.items()) for entry in entries)
+    return f"<rss><channel>{''.join(f'<item>{body}</item>' for body in bodies)}</channel></rss>"
+
+
+def sitemap(entries, *, kind="url", news=False):
+    """`entries` maps each address to its date, or to None."""
+    dated = "<n:news><n:publication_date>{}</n:publication_date></n:news>"
+    stamp, root = dated if news else "<lastmod>{}</lastmod>", "urlset"
+    if kind == "sitemap":
+        root = "sitemapindex"
+    body = "".join(
+        f"<{kind}><loc>{escape(url)}</loc>{stamp.format(date) if date else ''}</{kind}>"
+        for url, date in entries.items()
+    )
+    spaces = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9" xmlns:n="urn:news"'
+    return f'<?xml version="1.0" encoding="UTF-8"?><{root} {spaces}>{body}</{root}>'
 
 
 def in_turn(*answers):
@@ -98,6 +149,11 @@ class Site:
         self.pages.update({path: story_page(path) for path in paths})
         self.listed = [*self.listed, *paths]
         return paths
+
+    def wait_for(self, crawl, path="/", times=1):
+        """Wait until a page has been asked for this many more times."""
+        wanted = len(self.asked(path)) + times
+        crawl.until(lambda: len(self.asked(path)) >= wanted)
 
     def asked(self, path):
         return [hit for hit in self.hits if hit.path == path]

@@ -33,7 +33,7 @@ def story(name, position=1, **more):
 
 def test_quality_adds_up_over_listings_and_follows_the_time_on_them():
     frontier = Frontier(
-        RULES, Memory(listings=[Listing(url=u, site="a.test") for u in ("top", "sport")])
+        RULES, Memory(listings=[Listing(url=u, site="a.test") for u in ("top", "sport")]), 0
     )
     stays, dropped, twice = story("stays", 4), story("dropped", 4), story("twice", 4)
 

@@ -57,7 +57,7 @@ def test_a_queue_always_gives_its_lowest_key_however_tasks_are_moved(moves):
 
 def test_reviews_come_in_small_batches_with_pauses_and_reach_every_site():
     listings = [Listing(url=str(n), site=str(n)) for n in range(300)]
-    rota, batches = Rota(Frontier(RULES, Memory(listings=listings)), HOUR, 0), []
+    rota, batches = Rota(Frontier(RULES, Memory(listings=listings), 0), HOUR, 0), []
     while (now := rota.next_batch_at) < 2 * HOUR:
         batches.append(list(rota.batch(now)))
         assert not list(rota.batch(now))

@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine
 
 from freshcast.errors import StoreError
-from freshcast.records import Listing, Site, Version
+from freshcast.records import Arrival, Entry, Listing, Site, Version
 from freshcast.store import history, links, lives, pages, sites, versions
 from freshcast.store.batch import Batch
 from freshcast.store.database import Database
@@ -31,15 +31,28 @@ def database(tmp_path):
 
 def poll(database, listing, urls, now, site_names=(A.site, B.site)):
     with database.writing() as connection:
-        found = pages.record_links(
-            connection, listing, urls, now=now, unseen_at=now - 1, site_names=site_names
+        shown = pages.record_links(
+            connection,
+            listing,
+            [Entry(url) for url in urls],
+            now=now,
+            welcome=lambda new: [Arrival(unseen_at=now - 1)] * len(new),
+            site_names=site_names,
         )
-    return [story for story, _ in found]
+    return [story for story, _ in shown.stories]
 
 
 def version(url, number=1):
     fields = {"title": "'); DROP TABLE stories; --", "text": "é 港 " * 500, "similarity": None}
-    return Version(url=url, site=A.site, number=number, published_at=None, fetched_at=1, **fields)
+    return Version(
+        url=url,
+        site=A.site,
+        number=number,
+        published_at=None,
+        fetched_at=1,
+        first_seen_at=1,
+        **fields,
+    )
 
 
 def test_the_migrations_build_exactly_the_schema_that_the_code_uses(database):

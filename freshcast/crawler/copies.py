@@ -1,0 +1,103 @@
+"""Recognises a story that is already known under another address."""
+
+from dataclasses import replace
+
+from freshcast.crawler.desk import Answer, Desk
+from freshcast.crawler.readers import UnreadableError
+from freshcast.pages.article import Article, Reading
+from freshcast.pages.identity import Candidate, clues_to, is_another_story, is_one_story
+from freshcast.pages.link_shapes import shape_of
+from freshcast.pages.verdicts import as_now_read
+from freshcast.planning.tasks import Kind, Task
+from freshcast.records import Status
+from freshcast.store import identities, pages, versions
+from freshcast.store.identities import Known, Traits
+from freshcast.story_keys import story_key, without_amp
+
+
+def traits_of(answer: Answer, reading: Reading) -> Traits:
+    return Traits(answer.chain.url, reading.canonical, clues_to(_candidate(answer, reading)))
+
+
+def has_moved(answer: Answer) -> bool:
+    """Whether redirects led somewhere else than last time."""
+    return story_key(answer.chain.url) != story_key(answer.known.answered_url or answer.task.url)
+
+
+def check_destination(answer: Answer) -> None:
+    """Many sites send a story that is gone to their front page, or to a form."""
+    path, _, query = answer.chain.url.split("/", 3)[3].partition("?")
+    if has_moved(answer) and shape_of(path, query) is None:
+        status = Status.UNREADABLE if path else Status.REMOVED
+        raise UnreadableError(f"it redirects to {answer.chain.url}, which is no story", status)
+
+
+class Copies:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+
+    async def check_not_replaced(self, answer: Answer, last: Article, new: Article) -> None:
+        """A story that has been read keeps its own record, wherever its address now leads."""
+        if has_moved(answer) and (await self._other_owner(answer) or is_another_story(last, new)):
+            raise UnreadableError(
+                f"it redirects to another story, {answer.chain.url}", Status.REMOVED
+            )
+
+    async def merge_if_known(self, answer: Answer, reading: Reading, traits: Traits) -> bool:
+        """Close the task of a first reading, if it shows a story that is known."""
+        desk, new = self._desk, _candidate(answer, reading)
+        if owner := await self._other_owner(answer):
+            await self._merge(answer, owner, traits)
+            return True
+        for known in await desk.journal.read(identities.candidates, answer.task.site, traits):
+            [latest] = await desk.journal.read(versions.latest_versions, known.url, 1)
+            article = await desk.readers.run(as_now_read, latest.title, latest.text)
+            old = Candidate(
+                known.answered_url or known.url, article, known.canonical, known.is_listed
+            )
+            if await desk.readers.run(is_one_story, new, old):
+                await self._merge(answer, known, traits)
+                self._follow_new_slug(answer, known, new, old)
+                return True
+        return False
+
+    async def _other_owner(self, answer: Answer) -> Known | None:
+        if not has_moved(answer):
+            return None
+        owner = await self._desk.journal.read(identities.owner, answer.chain.url)
+        return owner if owner and owner.url != answer.task.url else None
+
+    async def _merge(self, answer: Answer, into: Known, traits: Traits) -> None:
+        desk, task = self._desk, answer.task
+        copies = await desk.journal.write(identities.merge, task.url, into.url, traits.answered_url)
+        original, hints = await desk.journal.read(pages.story_at, into.url)
+        for site, by_hour in desk.planner.observe_copies(task, answer.at, copies, original):
+            desk.journal.batch.count(site, by_hour)
+        if desk.planner.story(into.url):
+            desk.story_hints.setdefault(into.url, hints)
+        desk.progress.count("aliases", len(copies))
+
+    def _follow_new_slug(
+        self, answer: Answer, known: Known, new: Candidate, old: Candidate
+    ) -> None:
+        """The old address may be stale or gone. An AMP copy differs only by its layout."""
+        desk, key = self._desk, story_key(new.url)
+        is_amp = key != without_amp(key) or without_amp(story_key(old.url)) == key
+        is_same = (new.article.title, new.article.text) == (old.article.title, old.article.text)
+        if is_amp or (known.is_listed and (is_same or new.article.title == old.article.title)):
+            return
+        if story := desk.planner.story(known.url):
+            task = Task(Kind.REVISIT, story.url, story.site)
+            leave = desk.hints(task).may_leave_site or answer.hints.may_leave_site
+            moved = replace(desk.hints(task), address=new.url, location=None, may_leave_site=leave)
+            desk.keep_hints(
+                task,
+                replace(
+                    moved, answered_url=new.url, etag=None, last_modified=None, body_digest=None
+                ),
+            )
+            desk.planner.observe_move(story.url, answer.at, may_have_changed=not is_same)
+
+
+def _candidate(answer: Answer, reading: Reading) -> Candidate:
+    return Candidate(answer.chain.url, reading.article, reading.canonical)

@@ -1,0 +1,167 @@
+"""Reads a listing that has answered, stores what it shows, and tells the planner."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from freshcast.crawler import discovery, validators
+from freshcast.crawler.desk import Answer, Desk
+from freshcast.crawler.robots import Robots
+from freshcast.pages.listed import Format, Link
+from freshcast.pages.listings import read_listing
+from freshcast.pages.noise import without_ticking
+from freshcast.planning.arrivals import MOST_FOLLOWED, Reception, followed, newest_first
+from freshcast.planning.roster import Offer, parts_to_offer
+from freshcast.records import Entry, FetchHints, Listing, Site
+from freshcast.store import pages
+from freshcast.timeunits import epoch
+from freshcast.urls import is_on_site
+
+logger = logging.getLogger(__name__)
+
+_SITEMAPS = (Format.SITEMAP, Format.NEWS_SITEMAP)
+
+
+class _Contents(NamedTuple):
+    format: Format
+    entries: list[Entry]
+    """Those that the site's patterns let through."""
+    listings: list[Entry]
+    unfiltered: list[Entry]
+    fingerprint: str
+
+
+class Polls:
+    def __init__(
+        self, desk: Desk, robots: Robots, reception: Reception, *, discovers: bool
+    ) -> None:
+        self._desk, self._robots, self._reception = desk, robots, reception
+        self._discovers = discovers
+
+    async def record(self, answer: Answer) -> None:
+        desk, task = self._desk, answer.task
+        if answer.has_same_bytes:
+            return self._close(answer, answer.hints)
+        self._report_move(answer)
+        contents = await desk.readers.run(_read, answer, desk.sites[task.site])
+        listing = desk.planner.listing(task.url)
+        if not discovery.is_of_use(listing, contents.format):
+            return desk.planner.dismiss(task, answer.at)
+        if listing.polled_at is None:
+            _report_first_sight(listing, contents)
+        if contents.format is Format.HTML and self._discovers:
+            url, feeds = answer.chain.url, [feed.url for feed in contents.listings]
+            offers = discovery.offers_of_page(url, feeds, self._robots.sitemaps(url))
+            desk.planner.observe_offers(task, answer.at, offers)
+        if contents.fingerprint == answer.known.fingerprint:
+            return self._close(answer, answer.hints)
+
+        entries = contents.entries
+        if contents.format is Format.SITEMAP_INDEX:
+            parts = await self._ranked(listing, contents.listings)
+            desk.planner.observe_offers(task, answer.at, self._offers(listing, parts, answer.at))
+        elif contents.format in _SITEMAPS or _is_long_feed(contents):
+            entries = followed(await self._ranked(listing, entries), answer.at)
+        shown = await self._store(listing, entries, answer.at, contents.format)
+        hints = replace(answer.hints, fingerprint=contents.fingerprint)
+        feed = contents.unfiltered if contents.format is Format.FEED else []
+        return self._close(
+            answer, validators.after_change(answer.known, hints, answer.chain), shown, feed
+        )
+
+    async def _ranked(self, listing: Listing, entries: Sequence[Entry]) -> list[Entry]:
+        desk = self._desk
+        before = await desk.journal.read(pages.ranking, listing.url)
+        ranked, ranking = await desk.readers.run(newest_first, entries, before)
+        desk.journal.batch.rankings[listing.url] = ranking
+        return ranked
+
+    def _offers(self, index: Listing, parts: Sequence[Entry], now: float) -> list[Offer]:
+        if index.parent and not (index.is_part or discovery.says_news(index.url)):
+            parts = [part for part in parts if discovery.says_news(part.url)]
+        return parts_to_offer(parts, now)
+
+    async def _store(
+        self, listing: Listing, entries: Sequence[Entry], now: float, found: Format
+    ) -> pages.Shown:
+        desk = self._desk
+        since = desk.planner.watched_since(listing.url, now)
+        welcome = partial(
+            self._reception.welcome,
+            shown=entries,
+            since=since,
+            now=now,
+            is_html=found is Format.HTML,
+        )
+        # Committed before the planner hears of them, so that a crash loses no link.
+        return await desk.journal.write(
+            pages.record_links, listing, entries, now=now, welcome=welcome, site_names=desk.sites
+        )
+
+    def _close(
+        self,
+        answer: Answer,
+        hints: FetchHints,
+        shown: pages.Shown | None = None,
+        feed: Sequence[Entry] = (),
+    ) -> None:
+        desk, task, now = self._desk, answer.task, answer.at
+        planner, batch = desk.planner, desk.journal.batch
+        listed = shown and [story for story, _ in shown.stories]
+        by_hour, restated = planner.observe_poll(task, now, listed, feed)
+        batch.stories.update((story.url, story) for story in restated)
+        if shown:
+            for story, story_hints in shown.stories:
+                if planner.story(story.url):
+                    desk.story_hints.setdefault(story.url, story_hints)
+            planner.observe_hints(task.url, shown.hinted, now)
+        desk.progress.count("polls")
+        desk.progress.count("discovered", sum(s.first_seen_at == now for s in listed or ()))
+        desk.keep_hints(task, hints)
+        if by_hour:
+            batch.count(task.site, by_hour)
+
+    def _report_move(self, answer: Answer) -> None:
+        named, url = answer.task.url, answer.chain.url
+        if url != answer.known.answered_url and not is_on_site(url, named):
+            logger.warning("%s redirects to another site, so %s is watched instead.", named, url)
+
+
+def _is_long_feed(contents: _Contents) -> bool:
+    return contents.format is Format.FEED and len(contents.entries) > MOST_FOLLOWED
+
+
+def _report_first_sight(listing: Listing, contents: _Contents) -> None:
+    if listing.parent:
+        logger.info(
+            "Also watching %s, a %s named by %s.", listing.url, contents.format, listing.parent
+        )
+    elif contents.unfiltered and not contents.entries:
+        logger.warning("The include and exclude patterns leave no link on %s.", listing.url)
+    elif not (contents.entries or contents.listings):
+        hint = " Does it need JavaScript?" if contents.format is Format.HTML else ""
+        logger.warning("No story links on %s.%s", listing.url, hint)
+
+
+def _read(answer: Answer, site: Site) -> _Contents:
+    content_type = answer.reply.headers.get("content-type")
+    listed = read_listing(
+        answer.reply.body, answer.chain.url, content_type=content_type, zone=site.zone
+    )
+    unfiltered, listings = (list(map(_entry, links)) for links in (listed.links, listed.listings))
+    entries = [entry for entry in unfiltered if site.wants(entry.url)]
+    shown = " ".join(f"{entry.url} {entry.cue}" for entry in (*entries, *listings))
+    return _Contents(listed.format, entries, listings, unfiltered, _digest(shown))
+
+
+def _entry(link: Link) -> Entry:
+    cue = " ".join(without_ticking(link.cue).split())
+    published_at, modified_at = epoch(link.published_at), epoch(link.modified_at)
+    return Entry(link.url, published_at, modified_at, epoch(link.rough_at), cue and _digest(cue))
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()

@@ -1,0 +1,79 @@
+"""Whether two addresses lead to one story. When in doubt they do not: a merge cannot be undone."""
+
+import re
+from typing import NamedTuple
+
+from freshcast.pages.article import Article
+from freshcast.pages.change import compare, content_digest, share_kept
+from freshcast.story_keys import family_of, serial_numbers, story_key, without_amp
+
+_SHORTEST_TELLING_TEXT = 150
+_NEARLY_ALL, _SOME = 0.8, 0.2
+
+
+class Candidate(NamedTuple):
+    """A story as it was read."""
+
+    url: str
+    article: Article
+    canonical: str | None = None
+    is_listed: bool = True
+
+
+def is_one_story(new: Candidate, known: Candidate) -> bool:
+    """The addresses must be related and the texts must agree. Neither is enough alone."""
+    ours, theirs = story_key(new.url), story_key(known.url)
+    change = compare(known.article, new.article)
+    kept = share_kept(known.article.text, new.article.text)
+    # Moved to a new slug, as opposed to standing beside the other under its own headline.
+    is_renamed = not (change.title_changed and known.is_listed) or _have_like_slugs(ours, theirs)
+    is_linked = _names_the_same_page(new, known)
+    is_family = family_of(ours) == family_of(theirs)
+    if is_linked and without_amp(ours) == without_amp(theirs):
+        return kept >= _SOME
+    if not change.text_changed:
+        is_related = is_linked or is_family or (_is_telling(new) and _have_like_slugs(ours, theirs))
+        return is_related and is_renamed and (_is_telling(new) or not change.title_changed)
+    if _share_their_numbers(ours, theirs) and (is_linked or is_family):
+        return kept >= _NEARLY_ALL and not (change.title_changed and known.is_listed)
+    is_named = theirs == _canonical_key(new) or ours == _canonical_key(known)
+    return is_named and kept >= _NEARLY_ALL and not change.title_changed
+
+
+def is_another_story(old: Article, new: Article) -> bool:
+    return old.title != new.title and share_kept(old.text, new.text) < _SOME
+
+
+def clues_to(story: Candidate) -> list[str]:
+    """A copy under another address would have at least one of these too."""
+    named = [story_key(story.url), _canonical_key(story)]
+    pages = [f"page {without_amp(key)}" for key in named if key]
+    return [family_of(story.url), f"text {content_digest(story.article.text)}", *pages]
+
+
+def _canonical_key(story: Candidate) -> str | None:
+    """Sites that point every page at their front page say nothing by it."""
+    key = story_key(story.canonical or "")
+    return key if "/" in key else None
+
+
+def _names_the_same_page(new: Candidate, known: Candidate) -> bool:
+    """One's canonical link names the other, or both name a third."""
+    ours, theirs = ({story_key(one.url), _canonical_key(one)} - {None} for one in (new, known))
+    return not ours.isdisjoint(theirs)
+
+
+def _is_telling(story: Candidate) -> bool:
+    return len(story.article.text.encode()) >= _SHORTEST_TELLING_TEXT
+
+
+def _share_their_numbers(ours: str, theirs: str) -> bool:
+    return serial_numbers(ours) == serial_numbers(theirs) != []
+
+
+def _have_like_slugs(ours: str, theirs: str) -> bool:
+    """Nothing numbers them apart, and their last parts have a fair share of words in common."""
+    if re.findall(r"\d+", ours.partition("/")[2]) != re.findall(r"\d+", theirs.partition("/")[2]):
+        return False
+    first, second = (set(re.split(r"[-_+.]", key.rpartition("/")[2])) for key in (ours, theirs))
+    return 3 * len(first & second) >= len(first | second) and len(first) > 1

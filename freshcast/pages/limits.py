@@ -1,0 +1,80 @@
+"""The most that is read of a page. Each limit is well above what real sites send."""
+
+from typing import Any
+
+import numpy as np
+from lxml import etree
+from numpy.lib.stride_tricks import sliding_window_view
+
+LARGEST_PAGE = 10_000_000
+LARGEST_SITEMAP = 60_000_000
+"""Once unzipped. The sitemap protocol allows 50 MiB."""
+DEEPEST_NESTING = 512
+"""Where browsers stop nesting too."""
+MOST_LINKS = 10_000
+MOST_SITEMAP_ENTRIES = 100_000
+"""The protocol allows 50,000."""
+MOST_DIFF_WORDS = 20_000
+"""In one unbroken run of changed paragraphs."""
+
+_NAME_BYTES = 8
+_NEVER_NESTED = frozenset(
+    b"area base br col dd dt embed hr img input li link meta option p source td th tr wbr".split()
+)
+
+
+class OverLimitError(ValueError):
+    """A page is refused. The message completes "Cannot read the page: …"."""
+
+
+def check_count(count: int, most: int, things: str) -> None:
+    if count > most:
+        raise OverLimitError(f"it has more than {most:,} {things}, which is the limit")
+
+
+def check_nesting(html: bytes, *, tolerated: int = DEEPEST_NESTING) -> None:
+    """Parsing and extraction take time as the square of the depth, so this comes first.
+
+    A page that surely nests no deeper than `tolerated` is passed without an exact count.
+    """
+    if html.count(b"<") > tolerated and _most_open_tags(html) > tolerated:
+        gauge: Any = _DepthGauge()  # the stubs demand methods that lxml does not
+        parser = etree.HTMLParser(target=gauge, huge_tree=True, encoding="utf-8")
+        # In pieces, since the parser would otherwise read on after the gauge has refused.
+        for start in range(0, len(html), 1 << 14):
+            parser.feed(html[start : start + (1 << 14)])
+        parser.close()
+
+
+def _most_open_tags(html: bytes) -> int:
+    """A quick overestimate of the depth: for each name, the most that are open at once."""
+    data = np.frombuffer(html + bytes(_NAME_BYTES + 2), np.uint8)
+    starts = np.flatnonzero(data == ord("<")) + 1
+    is_end = data[starts] == ord("/")
+    letters = sliding_window_view(data, _NAME_BYTES)[starts + is_end]
+    is_in_name = (letters > ord(" ")) & (letters != ord(">")) & (letters != ord("/"))
+    names = ((letters | 0x20) * np.logical_and.accumulate(is_in_name, axis=1)).view(np.uint64)[:, 0]
+    order = np.argsort(names, kind="stable")
+    names, steps = names[order], 1 - 2 * is_end[order]
+    if not len(names):
+        return 0
+    firsts = np.flatnonzero(np.append(True, names[1:] != names[:-1]))
+    after = np.cumsum(steps)
+    spans = np.maximum.reduceat(after, firsts) - np.minimum.reduceat(after - steps, firsts)
+    by_name = zip(names[firsts].view(f"S{_NAME_BYTES}").tolist(), spans.tolist(), strict=True)
+    return sum(span for name, span in by_name if name[:1].isalpha() and name not in _NEVER_NESTED)
+
+
+class _DepthGauge:
+    def __init__(self) -> None:
+        self._depth = 0
+
+    def start(self, tag: str, attributes: object) -> None:
+        self._depth += 1
+        check_count(self._depth, DEEPEST_NESTING, "levels of nesting")
+
+    def end(self, tag: str) -> None:
+        self._depth -= 1
+
+    def close(self) -> None:
+        pass

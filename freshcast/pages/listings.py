@@ -1,0 +1,73 @@
+"""Recognises a listing by its content, whatever its name or content type."""
+
+import logging
+import re
+import zlib
+from datetime import tzinfo
+
+from freshcast.pages import limits
+from freshcast.pages.decoding import as_utf8
+from freshcast.pages.feeds import read_json_feed, read_xml_feed
+from freshcast.pages.front_pages import read_front_page
+from freshcast.pages.listed import Link, Listed
+from freshcast.pages.sitemaps import read_sitemap
+from freshcast.urls import web_url
+
+logger = logging.getLogger(__name__)
+
+_GZIP = b"\x1f\x8b"
+_PROLOG_BYTES = 1 << 16
+_SKIPPED = re.compile(rb"<!--.*?(?:-->|\Z)|<!DOCTYPE[^>\[]*\[.*?(?:\]\s*>|\Z)", re.S | re.I)
+_ROOT = re.compile(rb"<(?:[\w.-]+:)?(html|head|body|rss|feed|RDF|urlset|sitemapindex)[\s>]", re.I)
+_ENTITY = re.compile(rb"<!(?=ENTITY|DOCTYPE)", re.I)
+
+
+def find_links(body: bytes, url: str, *, content_type: str | None = None) -> list[Link]:
+    """The story links of an HTML page, a feed or a sitemap, in order, each once.
+
+    `content_type` is the HTTP header, which may name the encoding.
+    """
+    listing = web_url(url)
+    if listing is None:
+        raise ValueError(f"{url!r} is not an HTTP(S) URL; give the address that the page came from")
+    try:
+        return read_listing(body, listing, content_type=content_type).links
+    except limits.OverLimitError as error:
+        logger.warning("Cannot read %s: %s.", listing, error)
+        return []
+
+
+def read_listing(
+    body: bytes, url: str, *, content_type: str | None = None, zone: tzinfo | None = None
+) -> Listed:
+    """`zone` is for times that name none.
+
+    Raises:
+        OverLimitError: the listing is too large, too deeply nested, or has too many entries.
+    """
+    body = unzipped(body)
+    limits.check_count(len(body), limits.LARGEST_SITEMAP, "bytes")
+    text = as_utf8(body, content_type)
+    if text[:1000].lstrip().startswith(b"{") and (feed := read_json_feed(text, url, zone)):
+        return feed
+    prolog = _SKIPPED.sub(lambda match: b" " * len(match[0]), text[:_PROLOG_BYTES])
+    root = _ROOT.search(prolog)
+    if root is None or root[1].lower() in (b"html", b"head", b"body"):
+        return read_front_page(text, url)
+    # With every declaration cut off or defused, there is no entity for a parser to expand.
+    xml, name = _ENTITY.sub(b"&lt;!", text[root.start() :]), root[1].lower()
+    if name in (b"urlset", b"sitemapindex"):
+        return read_sitemap(xml, url, zone, is_index=name == b"sitemapindex")
+    return read_xml_feed(xml, url, zone)
+
+
+def unzipped(body: bytes) -> bytes:
+    """The body itself, unless it is gzipped."""
+    if not body.startswith(_GZIP):
+        return body
+    try:
+        data = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(body, limits.LARGEST_SITEMAP + 1)
+    except zlib.error:
+        return b""
+    limits.check_count(len(data), limits.LARGEST_SITEMAP, "bytes once unzipped")
+    return data

@@ -1,0 +1,158 @@
+"""Cuts from a story's page what cannot be the story, before its text is extracted.
+
+What rotates around a story goes with it. So a page whose remaining text is the same as last time
+needs no extraction.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from freshcast.pages.noise import is_ticking
+
+_NEVER_STORY = "script, style, svg, template, iframe, button, select, textarea, figcaption"
+_SURROUNDINGS = "nav, aside, footer, noscript, dialog, [role=navigation], [role=complementary]"
+_BOX = re.compile(
+    r"(?:^|[\s_-])(?:related|recommend(?:ed|ations?)|promo(?:tion|box)?s?|newsletter|sign-?up"
+    r"|subscri(?:be|ption)|shar(?:e|ing)|advert(?:isement|ising)?s?|sponsored|outbrain|taboola"
+    r"|comment[si]?|trending|most-?(?:read|viewed|popular)|more-?stories|ticker|breadcrumbs?"
+    r"|cookies?|consent|onetrust|didomi|(?:view|comment|like|share)s?-?count(?:er)?)(?=$|[\s_-])"
+)
+# These say something about the element's story, and not what the element is.
+_LABEL = re.compile(r"(?:^|\s)(?:tag|category|topic|has|with|no|is|section)-\S+")
+_LEAKED_SCRIPT = re.compile(r"\$\(|\}\)?;|function ?\(|document\.\w+\(")
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_BLOCKS = frozenset(
+    {"p", "li", "div", "td", "dd", "dt", "blockquote", "section", "article", "header"}
+    | {f"h{level}" for level in range(1, 7)}
+)
+_HEADINGS = frozenset({"h2", "h3", "h4", "h5", "h6"})
+_CARD_DEPTH = 7
+_DEEPEST_HEADLINE = 20
+_LONGEST_TEASER = 500
+_LONGEST_LEAD_IN = 25
+_MINOR_SHARE = 0.4
+_MAIN_SHARE = {"article": 0.5, "main": 0.7}
+_NEARLY_ALL = 0.8
+_SENTENCE_ENDS = tuple(".。\"”'’)")
+
+
+def strip_machinery(page: LexborHTMLParser) -> None:
+    _drop(page.css(_NEVER_STORY))
+    loose = page.body.iter(include_text=True) if page.body else ()
+    _drop(node for node in loose if node.is_text_node and _LEAKED_SCRIPT.search(node.text()))
+
+
+def prune(body: LexborNode, headline: LexborNode | None) -> list[LexborNode]:
+    """Returns the boxes that were cut for their names, which may hold a paywall's notice."""
+    around_headline = {node.mem_id for node in _lineage(headline)}
+    prose_length = _prose_length(body)
+
+    def is_beside_story(node: LexborNode) -> bool:
+        is_minor = _prose_length(node) <= _MINOR_SHARE * prose_length
+        return is_minor and node.mem_id not in around_headline
+
+    _keep_only_main_part(headline, prose_length)
+    _drop(filter(is_beside_story, body.css(_SURROUNDINGS)))
+    named = body.css(":is(div, section, p, ul, ol, span, form, table):is([class], [id])")
+    boxes = [node for node in named if _is_box(node) and is_beside_story(node)]
+    _drop(boxes)
+    teasers = {node.mem_id: node for node in _teasers(body) if node.mem_id not in around_headline}
+    _drop(node for node in teasers.values() if node.tag != "article" or is_beside_story(node))
+    drop_clocks(body)
+    return boxes
+
+
+def _lineage(node: LexborNode | None) -> Iterator[LexborNode]:
+    """The node and its ancestors within the body."""
+    while node and node.tag != "body":
+        yield node
+        node = node.parent
+
+
+def _drop(nodes: Iterable[LexborNode]) -> None:
+    # Only unlinked, never freed: one may lie inside another.
+    for node in list(nodes):
+        node.decompose(recursive=False)
+
+
+def _prose_length(node: LexborNode) -> int:
+    return sum(len(paragraph.text(strip=True)) for paragraph in node.css("p"))
+
+
+def _is_box(node: LexborNode) -> bool:
+    attributes = node.attrs
+    return _names_a_box(attributes.get("class") or "") or _names_a_box(node.id or "")
+
+
+@lru_cache(maxsize=1 << 14)
+def _names_a_box(names: str) -> bool:
+    return bool(_BOX.search(_LABEL.sub("", _WORD_START.sub("-", names[:300]).lower())))
+
+
+def drop_clocks(body: LexborNode) -> None:
+    """A date within a sentence is part of the story, but the extractor would cut every `time`."""
+    for node in body.css("time, span:is([class*=time], [class*=ago], [class*=count])"):
+        if not _has_many_children(node) and is_ticking(node.text()):
+            node.decompose(recursive=False)
+    for node in body.css("p time"):
+        node.unwrap()
+
+
+def _teasers(body: LexborNode) -> Iterator[LexborNode]:
+    """Links that stand alone, with the cards around them, advertise other stories."""
+    for anchor in body.css('a[href]:not([href^="#"])'):
+        if not (text := anchor.text(strip=True)):
+            continue
+        block = next((node for node in _lineage(anchor) if node.tag in _BLOCKS), None)
+        if block and _stands_alone(text, block):
+            yield block
+            yield from _card_around(block)
+        elif len(text) <= _LONGEST_TEASER and any(n.tag in _BLOCKS for n in anchor.iter()):
+            yield anchor
+            yield from _card_around(anchor)
+
+
+def _stands_alone(text: str, block: LexborNode) -> bool:
+    if _has_many_children(block) or len(text) > _LONGEST_TEASER:
+        return False
+    lead_in, _, after = block.text(strip=True).partition(text)
+    if after or (block.tag == "p" and text.endswith(_SENTENCE_ENDS) and "..." not in text):
+        return False
+    return not lead_in or (len(lead_in) <= _LONGEST_LEAD_IN and lead_in.endswith((":", "：", "|")))
+
+
+def _has_many_children(block: LexborNode) -> bool:
+    """Reading a large block's text for each of its links would take quadratic time."""
+    child = block.first_child
+    for _ in range(12):
+        if child is None:
+            return False
+        child = child.next
+    return True
+
+
+def _card_around(block: LexborNode) -> Iterator[LexborNode]:
+    for node in islice(_lineage(block), _CARD_DEPTH):
+        if node.tag == "article" or (node.tag == "li" and block.tag in _HEADINGS):
+            if not _has_many_children(node) and len(node.text(strip=True)) <= _LONGEST_TEASER:
+                yield node
+            return
+
+
+def _keep_only_main_part(headline: LexborNode | None, prose_length: int) -> None:
+    """The story is in the headline's `article`, or next to it, if most of the prose is there."""
+    lineage = list(_lineage(headline))
+    for depth, node in enumerate(lineage[:_DEEPEST_HEADLINE]):
+        share = _MAIN_SHARE.get(node.tag or "", _NEARLY_ALL)
+        if _prose_length(node) >= max(_LONGEST_TEASER, share * prose_length):
+            is_marked = node.tag in _MAIN_SHARE
+            # An unmarked part may have siblings that go on with the story.
+            for kept in lineage[depth + (not is_marked) :]:
+                siblings = kept.parent.iter(include_text=True) if kept.parent else ()
+                _drop(other for other in siblings if other.mem_id != kept.mem_id)
+            if is_marked:
+                return

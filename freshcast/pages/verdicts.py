@@ -1,0 +1,143 @@
+"""Whether a new reading of a story is an edit, or only looks like one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from freshcast.pages.article import Article, Reading, is_read_alike
+from freshcast.pages.barriers import Barrier, without_notices
+from freshcast.pages.boilerplate import Boilerplate, is_correction
+from freshcast.pages.change import compare, share_kept
+from freshcast.pages.identity import is_another_story
+from freshcast.pages.noise import tidy, tidy_headline
+from freshcast.records import Sighting, Version
+
+# Where more of a story's paragraphs than this recur, they are the story: wire copy, or a form.
+_MOST_BOILERPLATE, _FEWEST_SHARED_IN_A_FORM = 0.6, 3
+_TEASER_SHARE, _PAID_TEASER_SHARE = 0.5, 0.85
+_LONGEST_TEASER, _LONGEST_SUMMARY = 1000, 300
+_SAME_PARAGRAPH = 0.4
+
+
+class Verdict(Enum):
+    SAME = auto()
+    EDITED = auto()
+    DOUBTFUL = auto()
+    """Boilerplate gave way to other text. Further stories will show whether that is boilerplate."""
+    CUT_SHORT = auto()
+    """A teaser, a wall or an error, though it does not say so."""
+    READ_ANEW = auto()
+    """Whole lines came or went as the rules of reading changed."""
+
+
+def as_now_read(title: str, text: str) -> Article:
+    """A stored version, without what is known to be noise today."""
+    return Article(title=tidy_headline(title), text=tidy(without_notices(text)))
+
+
+@dataclass(frozen=True, slots=True)
+class Past:
+    """What a story's page has shown."""
+
+    versions: Sequence[Version]
+    """The latest, newest first."""
+    last_shown: Article
+    number_shown: int
+
+    @classmethod
+    def of(cls, versions: Sequence[Version], shown: Sighting | None) -> "Past":
+        """`shown` is the sighting of an older version since the latest, if there is one."""
+        version = next((v for v in versions if shown and v.number == shown.number), versions[0])
+        if shown and shown.text is not None:
+            return cls(versions, as_now_read(shown.title or "", shown.text), version.number)
+        return cls(versions, as_now_read(version.title, version.text), version.number)
+
+
+@dataclass(frozen=True, slots=True)
+class Judge:
+    """Boilerplate is left out of both texts alike, so learning it never looks like an edit."""
+
+    boilerplate: Boilerplate
+    by_cosine: bool = False
+
+    def verdict(self, past: Past, reading: Reading, last_fingerprint: str | None) -> Verdict | int:
+        """A number is that of an earlier version to which the page has gone back."""
+        last, new, latest = past.last_shown, reading.article, past.versions[0]
+        if self._is_same(last, new):
+            return Verdict.SAME
+        is_new_rules = not is_read_alike(last_fingerprint, new.fingerprint)
+        has_new_selector = is_new_rules and last_fingerprint is not None
+        if has_new_selector and (last.title == new.title and share_kept(last.text, new.text) > 0.9):
+            return Verdict.READ_ANEW
+        for version in past.versions:
+            is_other = version.number != past.number_shown
+            if is_other and self._is_same(as_now_read(version.title, version.text), new):
+                return version.number
+        # A wall in any language has another title, other words, and none of the story's dates.
+        lost_dates = (latest.published_at or latest.modified_at) and not (
+            new.published_at or new.modified_at
+        )
+        if (lost_dates and is_another_story(last, new)) or self._is_cut_short(last, reading):
+            return Verdict.CUT_SHORT
+        if is_new_rules and new.title in last.title and not _only_in(_lines(new), _lines(last)):
+            return Verdict.READ_ANEW
+        return Verdict.DOUBTFUL if self._replaces_boilerplate(last, new) else Verdict.EDITED
+
+    def _is_same(self, old: Article, new: Article) -> bool:
+        if not (self._is_a_form(old) or self._is_a_form(new) or self._rewords_shared(old, new)):
+            old, new = self._own_part(old), self._own_part(new)
+        change = compare(old, new)
+        if self.by_cosine:
+            return change.similarity == 1
+        return not (change.text_changed or change.title_changed)
+
+    def _own_part(self, article: Article) -> Article:
+        own = (line for line in _lines(article) if line not in self.boilerplate)
+        return Article(title=article.title, text="\n".join(own))
+
+    def _is_a_form(self, article: Article) -> bool:
+        shared = [line for line in _lines(article) if line in self.boilerplate]
+        is_most = sum(map(len, shared)) > _MOST_BOILERPLATE * len(article.text)
+        return is_most and len(shared) >= _FEWEST_SHARED_IN_A_FORM
+
+    def _rewords_shared(self, old: Article, new: Article) -> bool:
+        """Stories on one event share background paragraphs amid their own, and those get edited."""
+        ours, theirs = self._inner_lines(old), self._inner_lines(new)
+        removed, added = "\n".join(_only_in(ours, theirs)), "\n".join(_only_in(theirs, ours))
+        return bool(removed and added) and share_kept(removed, added) >= _SAME_PARAGRAPH
+
+    def _inner_lines(self, article: Article) -> list[str]:
+        lines = _lines(article)
+        own = [at for at, line in enumerate(lines) if line not in self.boilerplate]
+        return lines[own[0] : own[-1]] if own else []
+
+    def _is_cut_short(self, last: Article, reading: Reading) -> bool:
+        text, added = reading.article.text, _only_in(_lines(reading.article), _lines(last))
+        if any(map(is_correction, added)):
+            return False
+        kept = share_kept(last.text, text)
+        if kept < 0.5 and not self._own_part(reading.article).text:
+            return True
+        if reading.barrier is Barrier.TEASER or reading.asks_for_payment:
+            return len(text) < _PAID_TEASER_SHARE * len(last.text)
+        is_short = len(text) <= min(_LONGEST_TEASER, _TEASER_SHARE * len(last.text))
+        return is_short and (kept > 0.5 or sum(map(len, added)) <= _LONGEST_SUMMARY)
+
+    def _replaces_boilerplate(self, last: Article, new: Article) -> bool:
+        removed, added = _only_in(_lines(last), _lines(new)), _only_in(_lines(new), _lines(last))
+        return (
+            last.title == new.title
+            and 0 < len(added) <= 2 * len(removed)
+            and all(line in self.boilerplate for line in removed)
+            and not any(map(is_correction, added))
+            and share_kept("\n".join(removed), "\n".join(added)) < _SAME_PARAGRAPH
+        )
+
+
+def _lines(article: Article) -> list[str]:
+    return article.text.split("\n")
+
+
+def _only_in(lines: Sequence[str], others: Sequence[str]) -> list[str]:
+    present = set(others)
+    return [line for line in lines if line not in present]

@@ -1,0 +1,191 @@
+"""Which discovered feeds and sitemaps are polled: those that find stories first, or alone.
+
+A listing leads if it shows a story that its seniors, when next polled, still do not. Its seniors
+are the listings that the user named, and those discovered before it. Merely being polled first
+earns nothing.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from freshcast.planning.arrivals import ARCHIVE_AGE_S
+from freshcast.planning.frontier import Frontier
+from freshcast.planning.rules import Rules
+from freshcast.records import Entry, Listing
+
+# Patience is counted in stories that a senior had too.
+_PATIENCE = 10.0
+_COST_OF_FADING, _COST_OF_SILENCE = _PATIENCE / 3, 0.25
+_MOST_FAILURES = 3
+_MOST_PER_SITE = 40
+_MOST_SERIES, _MOST_OLDER_PARTS = 30, 8
+_DEEPEST = 3
+_VARYING = re.compile(r"[a-z]*\d[a-z0-9]*", re.I)
+_FIRST_PAGE = re.compile(r"\D*[01]?\D*")
+
+
+class Offer(NamedTuple):
+    """A feed or sitemap that a listing names."""
+
+    url: str
+    is_part: bool = False
+    is_fading: bool = False
+    stamp: float | None = None
+
+
+def parts_to_offer(parts: Sequence[Entry], now: float) -> list[Offer]:
+    """Of an index's sitemaps, newest first: the live one of each series, and a few before."""
+    series: dict[str, Entry] = {}
+    for part in parts:
+        path = part.url.split("/", 3)[-1]
+        is_stale = part.rough_at is not None and part.rough_at < now - ARCHIVE_AGE_S
+        if not (is_stale and series):
+            series.setdefault(_VARYING.sub("#", path), part)
+        if part.rough_at is None and _FIRST_PAGE.fullmatch(path):  # some count back from today
+            series.setdefault(path, part)
+    live = sorted(dict.fromkeys(series.values()), key=lambda part: "news" not in part.url[9:])
+    live = live[:_MOST_SERIES]
+    older = [part for part in parts[: _MOST_SERIES + _MOST_OLDER_PARTS] if part not in live]
+    return [
+        Offer(part.url, True, part not in live, part.rough_at)
+        for part in (*live, *older[:_MOST_OLDER_PARTS])
+    ]
+
+
+class Roster:
+    """Changes the frontier's records of discovered listings, and says which come and go."""
+
+    def __init__(self, rules: Rules, frontier: Frontier, dormant: Sequence[Listing]) -> None:
+        self._rules, self._frontier = rules, frontier
+        self._dormant: dict[str, dict[str, Listing]] = {}
+        for listing in dormant:
+            self.rest(listing)
+        self._unproven: dict[str, dict[str, float]] = {}
+        """The stories that each listing found, and when, until its seniors have been polled."""
+        self._found_at: dict[str, float] = {}
+        self._audited_at: dict[str, float] = {}
+
+    def consider(self, parent: Listing, offers: Sequence[Offer], now: float) -> Iterator[Listing]:
+        """The listings to start polling, among all that `parent` now names."""
+        frontier, dormant = self._frontier, self._dormant.setdefault(parent.site, {})
+        offered = {offer.url: offer for offer in offers}
+        for url in [url for url, one in dormant.items() if one.parent == parent.url]:
+            if url not in offered:
+                del dormant[url]
+        for child in self._children(parent):
+            offer = offered.get(child.url, Offer(child.url, is_fading=True))
+            self._revise(child, is_fading=offer.is_fading, stamp=offer.stamp)
+        if len(list(self._lineage(parent))) >= _DEEPEST:
+            return
+        for url, is_part, is_fading, stamp in offers:
+            known = dormant.get(url)
+            is_taken = url in frontier.listings or (known and known.stamp == stamp)
+            if is_taken or len(frontier.listings_of(parent.site)) >= _MOST_PER_SITE:
+                continue
+            listing = dormant.pop(url, None) or Listing(
+                url=url, site=parent.site, parent=parent.url
+            )
+            fresh = replace(listing, is_part=is_part, is_fading=is_fading, stamp=stamp)
+            yield replace(_woken(fresh), patience=_PATIENCE, led_at=now)
+
+    def observe(
+        self, before: Listing, came: Sequence[str], found: Sequence[str], now: float
+    ) -> list[Listing]:
+        """Take in a poll that has been closed. Returns the listings whose standing changed.
+
+        `came` are the stories that are new on the listing, and `found` those new to its site.
+        """
+        discovered = [one for one in self._frontier.listings_of(before.site) if one.parent]
+        if before.parent:
+            self._judge_poll(before, came, found, now)
+        if found:
+            self._found_at[before.site] = now
+        for listing in discovered:
+            self._judge_finds(self._frontier.listings[listing.url], now)
+        return [new for old in discovered if (new := self._frontier.listings[old.url]) is not old]
+
+    def is_spent(self, listing: Listing) -> bool:
+        if listing.parent is None:
+            return False
+        if listing.failures:
+            return listing.failures >= _MOST_FAILURES
+        if self._unproven.get(listing.url) or self._children(listing):
+            return False
+        silent_s = self._found_at.get(listing.site, 0) - listing.led_at
+        return listing.patience <= 0 or silent_s > self._rules.follow_unlisted_s
+
+    def rest(self, listing: Listing) -> None:
+        self._dormant.setdefault(listing.site, {})[listing.url] = listing
+
+    def retire(self, listing: Listing) -> None:
+        self._unproven.pop(listing.url, None)
+        self.rest(listing)
+
+    def audit(self, site: str, now: float) -> Listing | None:
+        """Now and then, a retired listing gets one more poll, in case it has come to life."""
+        dormant = self._dormant.get(site)
+        if not dormant or now - self._audited_at.setdefault(site, now) < self._rules.time_scale_s:
+            return None
+        self._audited_at[site] = now
+        # The first has rested longest, since each goes to the end when it retires again.
+        return replace(_woken(dormant.pop(next(iter(dormant)))), patience=0.0)
+
+    def _judge_poll(
+        self, before: Listing, came: Sequence[str], found: Sequence[str], now: float
+    ) -> None:
+        listing, is_first = self._frontier.listings[before.url], before.polled_at is None
+        cost = 0.0
+        if came and not is_first:
+            self._unproven.setdefault(listing.url, {}).update(dict.fromkeys(found, now))
+            cost = len(self._shown_by_seniors(listing, set(came) - set(found)))
+        elif listing.is_fading or not self._frontier.links[listing.url]:
+            cost = _COST_OF_FADING if listing.is_fading or not listing.is_part else 0.0
+        elif not listing.is_part and self._found_at.get(listing.site, 0) > (
+            before.polled_at or now
+        ):
+            cost = _COST_OF_SILENCE
+        if cost:
+            self._revise(listing, patience=max(0.0, listing.patience - cost))
+
+    def _judge_finds(self, listing: Listing, now: float) -> None:
+        if not (unproven := self._unproven.get(listing.url)):
+            return
+        echoes = self._shown_by_seniors(listing, set(unproven))
+        polled_at = min((one.polled_at or 0 for one in self._seniors(listing)), default=now)
+        leads = {url for url, at in unproven.items() if at <= polled_at} - echoes
+        for url in echoes | leads:
+            del unproven[url]
+        if leads:
+            self._revise(listing, patience=_PATIENCE, led_at=now)
+        elif echoes:
+            self._revise(listing, patience=max(0.0, listing.patience - len(echoes)))
+
+    def _seniors(self, listing: Listing) -> list[Listing]:
+        """The parts of an index that the user named have none: they stand for that index."""
+        if all(one.is_part or not one.parent for one in self._lineage(listing)):
+            return []
+        listings = self._frontier.listings_of(listing.site)
+        earlier = listings[: [one.url for one in listings].index(listing.url)]
+        return [one for one in earlier if self._frontier.links[one.url] and not one.failures]
+
+    def _shown_by_seniors(self, listing: Listing, urls: set[str]) -> set[str]:
+        shown = [self._frontier.links[senior.url] for senior in self._seniors(listing)]
+        return {url for url in urls if any(url in links for links in shown)}
+
+    def _lineage(self, listing: Listing | None) -> Iterator[Listing]:
+        for _ in range(_DEEPEST + 1):
+            if listing:
+                yield listing
+                listing = self._frontier.listings.get(listing.parent or "")
+
+    def _children(self, parent: Listing) -> list[Listing]:
+        return [one for one in self._frontier.listings_of(parent.site) if one.parent == parent.url]
+
+    def _revise(self, listing: Listing, **changes: Any) -> None:
+        self._frontier.listings[listing.url] = replace(listing, **changes)
+
+
+def _woken(listing: Listing) -> Listing:
+    return replace(listing, is_active=True, failures=0, retry_at=0.0)

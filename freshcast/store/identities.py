@@ -1,0 +1,146 @@
+"""Which addresses are one story, and which stories a new one could be a copy of."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, exists, select, update
+
+from freshcast.records import Story
+from freshcast.store.rows import from_row, in_chunks, insert_new, site_id, story_id
+from freshcast.store.schema import (
+    aliases,
+    clues,
+    placements,
+    sightings,
+    sites,
+    stories,
+    story_links,
+)
+from freshcast.story_keys import family_of, story_key
+
+# Once one story has been found under this many addresses of a family, the rest are not fetched.
+_COPIES_TO_CLOSE_FAMILY = 5
+_CANDIDATES_PER_CLUE = 3
+_ANY_OF = "any of "
+
+
+class Traits(NamedTuple):
+    """What a story that has been read can be recognised by."""
+
+    answered_url: str
+    canonical: str | None
+    clues: Sequence[str]
+
+
+class Known(NamedTuple):
+    url: str
+    answered_url: str | None
+    canonical: str | None
+    is_read: bool
+    is_listed: bool
+
+
+_KNOWN = select(
+    stories.c.url,
+    stories.c.answered_url,
+    stories.c.canonical,
+    stories.c.changed_at.is_not(None),
+    stories.c.listed_since.is_not(None),
+)
+
+
+def story_ids(connection: Connection, keys: Sequence[str]) -> dict[str, int]:
+    """The story that each key leads to, for those that are known."""
+    ids = _ids(connection, keys)
+    families = {key: _ANY_OF + family_of(key) for key in keys if key not in ids}
+    closed = _ids(connection, list(set(families.values())))
+    return ids | {key: closed[family] for key, family in families.items() if family in closed}
+
+
+def add_aliases(connection: Connection, ids_by_url: Mapping[str, int]) -> dict[str, int]:
+    """An address that leads to another story stays with it. Returns the stories by key."""
+    by_key = {story_key(url): key for url, key in ids_by_url.items()}
+    insert_new(connection, aliases, ({"key": k, "story_id": s} for k, s in by_key.items()))
+    return by_key
+
+
+def add_traits(connection: Connection, url: str, traits: Traits) -> None:
+    key = connection.execute(select(story_id(url))).scalar_one()
+    connection.execute(update(stories).filter_by(id=key).values(canonical=traits.canonical))
+    add_aliases(connection, {traits.answered_url: key})
+    insert_new(connection, clues, ({"clue": clue, "story_id": key} for clue in set(traits.clues)))
+
+
+def owner(connection: Connection, url: str) -> Known | None:
+    query = _KNOWN.join(aliases).where(aliases.c.key == story_key(url))
+    row = connection.execute(query).first()
+    return Known(*row) if row else None
+
+
+def candidates(connection: Connection, site: str, traits: Traits) -> list[Known]:
+    """The site's stories that have been read and share a clue, the latest first."""
+    found = [owner(connection, traits.canonical)] if traits.canonical else []
+    for clue in traits.clues:
+        query = _KNOWN.join(clues).where(clues.c.clue == clue, stories.c.site_id == site_id(site))
+        latest = query.order_by(clues.c.story_id.desc()).limit(_CANDIDATES_PER_CLUE)
+        found += [Known(*row) for row in connection.execute(latest)]
+    return [known for known in dict.fromkeys(found) if known and known.is_read]
+
+
+def listed_date(connection: Connection, url: str) -> tuple[bool, float | None]:
+    """Whether the story is stored, and when the listing that found it claimed that it appeared."""
+    row = connection.execute(select(stories.c.claimed_at).filter_by(url=url)).first()
+    return row is not None, row.claimed_at if row else None
+
+
+def merge(connection: Connection, copy_url: str, into_url: str, answered_url: str) -> list[Story]:
+    """Make an unread story an alias of another. Returns it, with any that go the same way."""
+    into = connection.execute(select(story_id(into_url))).scalar_one()
+    add_aliases(connection, {answered_url: into})
+    merged = [_absorb(connection, copy_url, into)]
+    family = family_of(copy_url)
+    if _closes_family(connection, family, into):
+        insert_new(connection, aliases, [{"key": _ANY_OF + family, "story_id": into}])
+        unread = select(stories.c.url).where(
+            stories.c.site_id == site_id(merged[0].site),
+            stories.c.changed_at.is_(None),
+            stories.c.id != into,
+        )
+        urls = [url for url in connection.scalars(unread) if family_of(url) == family]
+        merged += [_absorb(connection, url, into) for url in urls]
+    return merged
+
+
+def _ids(connection: Connection, keys: Sequence[str]) -> dict[str, int]:
+    ids: dict[str, int] = {}
+    for chunk in in_chunks(keys):
+        query = select(aliases.c.key, aliases.c.story_id).where(aliases.c.key.in_(chunk))
+        ids |= dict(connection.execute(query).all())
+    return ids
+
+
+def _closes_family(connection: Connection, family: str, story: int) -> bool:
+    own = connection.scalars(select(aliases.c.key).filter_by(story_id=story))
+    members = [key for key in own if family_of(key) == family]
+    if len(members) < _COPIES_TO_CLOSE_FAMILY:
+        return False
+    # A parameter that they all have may be what names the story.
+    first, *others = (set(key.partition("?")[2].split("&")) for key in (*members, family))
+    is_named_apart = first.intersection(*others[:-1]) - others[-1] - {""}
+    has_others = exists().where(clues.c.clue == family, clues.c.story_id != story)
+    return not (is_named_apart or connection.scalar(select(has_others)))
+
+
+def _absorb(connection: Connection, url: str, into: int) -> Story:
+    query = select(stories, sites.c.name.label("site")).join(sites).where(stories.c.url == url)
+    row = connection.execute(query).mappings().one()
+    own = placements.c.story_id == row["id"]
+    showing = select(placements.c.listing_id).filter_by(story_id=into, unlisted_at=None)
+    connection.execute(delete(placements).where(own, placements.c.listing_id.in_(showing)))
+    connection.execute(update(placements).where(own).values(story_id=into, cue=None))
+    connection.execute(update(aliases).filter_by(story_id=row["id"]).values(story_id=into))
+    connection.execute(delete(sightings).filter_by(story_id=row["id"]))
+    connection.execute(delete(story_links).filter_by(target_id=row["id"]))
+    connection.execute(delete(story_links).filter_by(source_id=row["id"]))
+    connection.execute(delete(stories).filter_by(id=row["id"]))
+    return from_row(Story, row)

@@ -1,0 +1,75 @@
+"""What stories' pages showed in place of a new version: an old one, a wall, or nothing."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sqlalchemy import Connection, RowMapping, func, insert, select
+
+from freshcast.records import Sighting, Status
+from freshcast.store.database import Database
+from freshcast.store.rows import story_id, to_row
+from freshcast.store.schema import sightings, stories, versions
+
+_SIGHTINGS = select(sightings, stories.c.url).join(stories)
+
+
+def add_if_changed(connection: Connection, sighting: Sighting) -> None:
+    """A status that lasts is stored once, when it begins."""
+    last = _last(connection, sighting.url)
+    is_repeat = last is not None and (last.status, last.number) == (
+        sighting.status,
+        sighting.number,
+    )
+    if is_repeat and (sighting.status is not Status.SHOWN or sighting.text is None):
+        return
+    text = None if sighting.text is None else zlib.compress(sighting.text.encode())
+    values = to_row(sighting, without=("url", "text"))
+    connection.execute(
+        insert(sightings).values(story_id=story_id(sighting.url), text_zlib=text, **values)
+    )
+
+
+def note_return(connection: Connection, url: str, now: float) -> None:
+    """If the page was last seen without its story, record that the same version is back."""
+    last = _last(connection, url)
+    if last and last.status is not Status.SHOWN:
+        latest = select(func.max(versions.c.number)).where(versions.c.story_id == story_id(url))
+        shown = last_shown(connection, url) or Sighting(
+            url=url, seen_at=now, status=Status.SHOWN, number=connection.scalar(latest)
+        )
+        add_if_changed(connection, replace(shown, seen_at=now))
+
+
+def last_shown(connection: Connection, url: str) -> Sighting | None:
+    """Which stored version the page has gone back to since its latest, if any."""
+    return _last(connection, url, Status.SHOWN)
+
+
+def all_sightings(database: Database) -> Iterator[Sighting]:
+    """In the order stored."""
+    return map(_sighting, database.in_order(_SIGHTINGS, sightings.c.id))
+
+
+def _last(connection: Connection, url: str, status: Status | None = None) -> Sighting | None:
+    """The latest since the story's latest version."""
+    stored_at = select(func.max(versions.c.fetched_at)).where(versions.c.story_id == story_id(url))
+    query = _SIGHTINGS.where(
+        stories.c.url == url, sightings.c.seen_at > (connection.scalar(stored_at) or 0)
+    )
+    if status:
+        query = query.where(sightings.c.status == status)
+    row = connection.execute(query.order_by(sightings.c.id.desc()).limit(1)).mappings().first()
+    return _sighting(row) if row else None
+
+
+def _sighting(row: RowMapping) -> Sighting:
+    return Sighting(
+        url=row["url"],
+        seen_at=row["seen_at"],
+        status=Status(row["status"]),
+        detail=row["detail"],
+        number=row["number"],
+        title=row["title"],
+        text=row["text_zlib"] and zlib.decompress(row["text_zlib"]).decode(),
+    )
