@@ -10,6 +10,7 @@ _AMP = re.compile(r"^amp\.|/amp(?=/|$)|[._]amp(?=\.html$|$)|[?&](?:amp(?:=\w*)?|
 _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?:[/_-]\d\d?(?:[/_-]\d\d?)?|[01]\d[0-3]\d)?(?!\d)")
 _ID_PARAMETER = re.compile(r"(?:p|n|article|story|(?!s(?:ess\w*)?id|uid)\w*(?:id|nr|no))=", re.I)
 _NUMBERED_FOLDER = re.compile(r"/[^/]*\d[^/]*/(?=[^/]+$)")
+_NUMBER_AS_FOLDER = re.compile(r"/\d+/[^/]+$")
 _LEADING_ID = re.compile(r"/\d+(?=[-_,][^/]*[a-z][^/]*$)")
 _TRAILING_ID = re.compile(r"(?<=[a-z])[-_,](?:[a-z]{0,3}\d{4,}|[0-9a-f-]{36})(?:\.\w+)?$")
 
@@ -40,7 +41,7 @@ def family_of(url: str) -> str:
     host, slash, path = address.partition("/")
     path = slash + path
     undated = _DATE.sub(lambda date: "_" * len(date[0]), path)
-    if match := _TRAILING_ID.search(undated):
+    if not _NUMBER_AS_FOLDER.search(undated) and (match := _TRAILING_ID.search(undated)):
         return f"{host}/*{path[match.start() :]}"
     if match := _NUMBERED_FOLDER.search(undated) or _LEADING_ID.search(undated):
         return f"{host}{path[: match.end()]}*"

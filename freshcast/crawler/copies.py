@@ -13,6 +13,7 @@ from freshcast.records import Status
 from freshcast.store import identities, pages, versions
 from freshcast.store.identities import Known, Traits
 from freshcast.story_keys import story_key, without_amp
+from freshcast.timeunits import epoch
 
 
 def traits_of(answer: Answer, reading: Reading) -> Traits:
@@ -53,7 +54,11 @@ class Copies:
             [latest] = await desk.journal.read(versions.latest_versions, known.url, 1)
             article = await desk.readers.run(as_now_read, latest.title, latest.text)
             old = Candidate(
-                known.answered_url or known.url, article, known.canonical, known.is_listed
+                known.answered_url or known.url,
+                article,
+                known.canonical,
+                latest.published_at,
+                known.is_listed,
             )
             if await desk.readers.run(is_one_story, new, old):
                 await self._merge(answer, known, traits)
@@ -100,4 +105,6 @@ class Copies:
 
 
 def _candidate(answer: Answer, reading: Reading) -> Candidate:
-    return Candidate(answer.chain.url, reading.article, reading.canonical)
+    return Candidate(
+        answer.chain.url, reading.article, reading.canonical, epoch(reading.article.published_at)
+    )

@@ -7,6 +7,7 @@ import warnings
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 
+from lxml.html import HTMLParser, document_fromstring
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from freshcast.pages.barriers import Barrier, asks_for_payment, barrier_in, without_notices
@@ -124,7 +125,8 @@ def read_story(
     base = facts.base_url(url)
     linking = _linking_paragraphs(parts, base)
     raw = without_controls(_lines_of(parts) if is_selected else _extract(parts, embedded)).strip()
-    title, text = tidy_headline(title), tidy(without_notices(raw))
+    title = tidy_headline(title)
+    text = tidy(without_notices(raw), title)
     beside = "\n".join(box.text()[:_LONGEST_BOX] for box in boxes)
     packed = "".join(raw.split())
     article = Article(
@@ -166,9 +168,11 @@ def _extract(parts: list[LexborNode], embedded: list[str]) -> str:
         '<script type="application/ld+json">{"@type": "Article", ' + text + "}</script>"
         for text in embedded
     )
-    html = f"<html><head>{data}</head>{''.join(part.html or '' for part in parts)}</html>"
-    check_nesting(html.encode())
-    document = trafilatura.bare_extraction(html, fast=True, include_comments=False)
+    html = f"<html><head>{data}</head>{''.join(part.html or '' for part in parts)}</html>".encode()
+    check_nesting(html)
+    # The extractor's own parser would silently stop at half of our limit of nesting.
+    tree = document_fromstring(html, HTMLParser(huge_tree=True, encoding="utf-8"))
+    document = trafilatura.bare_extraction(tree, fast=True, include_comments=False)
     return document.text or "" if isinstance(document, Document) else ""
 
 

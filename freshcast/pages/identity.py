@@ -17,6 +17,7 @@ class Candidate(NamedTuple):
     url: str
     article: Article
     canonical: str | None = None
+    published_at: float | None = None
     is_listed: bool = True
 
 
@@ -32,7 +33,9 @@ def is_one_story(new: Candidate, known: Candidate) -> bool:
     if is_linked and without_amp(ours) == without_amp(theirs):
         return kept >= _SOME
     if not change.text_changed:
-        is_related = is_linked or is_family or (_is_telling(new) and _have_like_slugs(ours, theirs))
+        is_twin = not change.title_changed and new.published_at == known.published_at is not None
+        is_alike = _is_telling(new) and (is_twin or _have_like_slugs(ours, theirs))
+        is_related = is_linked or is_family or is_alike
         return is_related and is_renamed and (_is_telling(new) or not change.title_changed)
     if _share_their_numbers(ours, theirs) and (is_linked or is_family):
         return kept >= _NEARLY_ALL and not (change.title_changed and known.is_listed)

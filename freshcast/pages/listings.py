@@ -19,6 +19,7 @@ _GZIP = b"\x1f\x8b"
 _PROLOG_BYTES = 1 << 16
 _SKIPPED = re.compile(rb"<!--.*?(?:-->|\Z)|<!DOCTYPE[^>\[]*\[.*?(?:\]\s*>|\Z)", re.S | re.I)
 _ROOT = re.compile(rb"<(?:[\w.-]+:)?(html|head|body|rss|feed|RDF|urlset|sitemapindex)[\s>]", re.I)
+_BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[[^\]]{0,4000}\]\]>)|&(?!(?:amp|lt|gt|quot|apos|#\w+);)")
 _ENTITY = re.compile(rb"<!(?=ENTITY|DOCTYPE)", re.I)
 
 
@@ -56,6 +57,8 @@ def read_listing(
         return read_front_page(text, url)
     # With every declaration cut off or defused, there is no entity for a parser to expand.
     xml, name = _ENTITY.sub(b"&lt;!", text[root.start() :]), root[1].lower()
+    # Parsers drop a bare ampersand, or make "©=1" of "&copy=1", and so spoil addresses.
+    xml = _BARE_AMPERSAND.sub(lambda match: match[1] or b"&amp;", xml)
     if name in (b"urlset", b"sitemapindex"):
         return read_sitemap(xml, url, zone, is_index=name == b"sitemapindex")
     return read_xml_feed(xml, url, zone)

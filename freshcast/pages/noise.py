@@ -59,14 +59,16 @@ _CALL = re.compile(
 _LONGEST_CALL = 300
 _LONGEST_BYLINE = 120
 _LONGEST_STAMP = 50
+_LINES_TO_HEADLINE = 4
 _BYLINE_WORDS = 8
 _SENTENCE_ENDS = tuple('.!?。"”')
 
 
-def tidy(text: str) -> str:
-    """The text without its noise, and mended if it was encoded twice."""
-    lines = (_without_noise(line.strip()) for line in mended(text).split("\n"))
-    return "\n".join(filter(None, lines))
+def tidy(text: str, headline: str) -> str:
+    """The text without its noise or its headline, and mended if it was encoded twice."""
+    lines = [kept for line in mended(text).split("\n") if (kept := _without_noise(line.strip()))]
+    opening = [line for line in lines[:_LINES_TO_HEADLINE] if line.split() != headline.split()]
+    return "\n".join([*opening, *lines[_LINES_TO_HEADLINE:]])
 
 
 def tidy_headline(title: str) -> str:

@@ -1,7 +1,6 @@
 """Sitemaps, news sitemaps and sitemap indexes."""
 
 import io
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import tzinfo
@@ -15,8 +14,6 @@ from freshcast.pages.link_shapes import shape_of
 from freshcast.pages.listed import Format, Link, Listed
 from freshcast.pages.markup import one_line
 from freshcast.urls import web_url, without_tracking
-
-_BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[[^\]]{0,4000}\]\]>)|&(?!(?:amp|lt|gt|quot|apos|#\w+);)")
 
 
 def read_sitemap(xml: bytes, url: str, zone: tzinfo | None, *, is_index: bool) -> Listed:
@@ -40,10 +37,8 @@ def _entries(xml: bytes) -> Iterator[dict[str, str]]:
     """Each entry's texts, by the name of their element. Those of images and videos are left out."""
     opened = sum(xml.count(tag) for tag in (b"</url>", b":url>", b"</sitemap>"))
     limits.check_count(opened, limits.MOST_SITEMAP_ENTRIES, "entries")
-    # The parser would drop a bare ampersand, and with it a part of the URL.
-    escaped = _BARE_AMPERSAND.sub(lambda match: match[1] or b"&amp;", xml)
     events = etree.iterparse(
-        io.BytesIO(escaped),
+        io.BytesIO(xml),
         tag=("{*}url", "{*}sitemap"),
         recover=True,
         resolve_entities=False,

@@ -32,7 +32,8 @@ class Verdict(Enum):
 
 def as_now_read(title: str, text: str) -> Article:
     """A stored version, without what is known to be noise today."""
-    return Article(title=tidy_headline(title), text=tidy(without_notices(text)))
+    title = tidy_headline(title)
+    return Article(title=title, text=tidy(without_notices(text), title))
 
 
 @dataclass(frozen=True, slots=True)

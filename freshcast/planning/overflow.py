@@ -10,6 +10,7 @@ _SAFE_SHARE = 0.4
 # A quiet spell does not prove that the next rush will be slower than the last.
 _SLOWEST_EASING = 1.25
 _FEWEST_ENTRIES = 2
+_OVERFLOW_GUESS = 3
 
 
 def measured(listing: Listing, entries: Sequence[Entry], arrivals: int, now: float) -> Listing:
@@ -22,7 +23,9 @@ def measured(listing: Listing, entries: Sequence[Entry], arrivals: int, now: flo
     if 2 * len(dates) > len(entries) and dates[0] < now:
         estimates.append(now - dates[0])
     if listing.polled_at is not None and listing.capacity and 2 * arrivals >= len(entries):
-        estimates.append(max(0.0, now - listing.polled_at) * len(entries) / arrivals)
+        # If all are new, any number of others may have come and gone.
+        passed = arrivals * (_OVERFLOW_GUESS if arrivals >= len(entries) else 1)
+        estimates.append(max(0.0, now - listing.polled_at) * len(entries) / passed)
     return replace(listing, capacity=len(entries), turnover_s=min(estimates, default=None))
 
 

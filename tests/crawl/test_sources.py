@@ -126,8 +126,9 @@ def test_a_changed_teaser_brings_a_revisit_forward_but_a_ticking_one_does_not(la
     crawl = lab.crawl(f"{site.url}feed", BUDGET="2000/day", MAX_INTERVAL="1min")
     crawl.until(lambda: new_count(crawl) == 3)
     for _ in range(2):
+        polled = f"SELECT url FROM listings WHERE polled_at > {lab.now() + 60}"
         lab.skip(61)
-        site.wait_for(crawl, "/feed")
+        crawl.until(lambda polled=polled: lab.query(polled))
     assert [len(site.asked(f"/n/{n}")) for n in (1, 2, 3)] == [1, 1, 1]
     site.pages["/n/2"], teasers[urls[1]] = own_story("/n/2", "It passed."), "The vote passed."
     lab.skip(61)

@@ -10,7 +10,7 @@ from freshcast.planning.memory import Memory
 from freshcast.planning.planner import Planner
 from freshcast.planning.rules import Rules
 from freshcast.planning.tasks import Kind
-from freshcast.records import Listing, Story
+from freshcast.records import Entry, Listing, Story
 
 MIDNIGHT = 1_767_744_000
 HOUR, DAY = 3600, 86400
@@ -31,6 +31,7 @@ class World:
 
     published: dict
     listing_length: int = 1000
+    is_feed: bool = False
     latency_s: object = lambda: 0.0
     fails: object = lambda task: False
     is_edited: object = lambda task: False
@@ -88,7 +89,9 @@ class Simulation:
             planner.observe_poll_failure(task, now)
         elif task.kind is Kind.POLL:
             listed = world.listed(task.site, now, planner.watched_since(task.url, now))
-            _, restated = planner.observe_poll(task, now, listed)
+            _, restated = planner.observe_poll(
+                task, now, listed, [Entry(s.url) for s in listed if world.is_feed]
+            )
             world.stories.update({story.url: story for story in restated})
         elif failed:
             world.stories[task.url] = planner.observe_story_failure(task, now, refused=True)

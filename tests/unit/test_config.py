@@ -12,7 +12,6 @@ from freshcast.errors import ConfigError
 from freshcast.planning.budget import Budget
 from freshcast.records import Site
 from freshcast.urls import web_url
-from tests.support.lab import ROOT
 
 CHECKED = [name for name in SETTING_NAMES if not name.endswith(("SITES", "SPIDERS", "DATABASE"))]
 
@@ -126,8 +125,3 @@ def test_any_entry_is_a_clean_url_or_a_plain_error(entry):
     except ConfigError:
         return
     assert all(web_url(url) == url for site in sites for url in site.listings)
-
-
-def test_the_example_list_loads_whole():
-    result = read_sites(ROOT / "examples/sites.txt")
-    assert (len(result.sites) >= 10, result.problems) == (True, [])

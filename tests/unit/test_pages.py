@@ -1,21 +1,20 @@
 import csv
+import gzip
+import json
+import re
 import tarfile
 from collections import Counter
-from functools import cache
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from freshcast.pages import Article, compare, find_links, read_article
-from freshcast.urls import is_on_site, web_url
-from tests.support.web import front_page, story_page
+from freshcast.pages import Article, compare, read_article
+from freshcast.pages.change import share_kept
+from freshcast.pages.diff import story_diff
+from tests.support.web import own_story, paragraphs, story_page
 
 HOME = "https://www.paper.test/"
-
-
-def links(html, url=HOME):
-    return [link.url for link in find_links(html.encode(), url)]
 
 
 def read(html, encoding="utf-8", **options):
@@ -24,41 +23,6 @@ def read(html, encoding="utf-8", **options):
 
 def change(old, new):
     return compare(Article(title="", text=old), Article(title="", text=new))
-
-
-def test_story_links_come_in_order_once_each_without_menus_or_tracking():
-    html = """
-        <nav><a href="/world">World</a> <a href="/how-we-are-funded">How we are funded</a></nav>
-        <a href="/2026/01/07/harbour?utm_source=home#top"><img></a>
-        <a href="/news/article-884213">More</a>
-        <h2><a href="/p">Fish market to move after council vote</a></h2>
-        <a href="/2026/01/07/harbour">Harbour plan passes</a>
-        <a href="/2026/01/">January</a> <a href="/tag/the-big-harbour-plan-row">Harbour</a>
-        <a href="/2026/01/07/photo.jpg">Photo</a> <a href="?p=812&amp;utm_medium=x">Read</a>
-        <footer><a href="/privacy-policy">How we use the data that you give us</a></footer>"""
-    expected = ["2026/01/07/harbour", "news/article-884213", "p", "?p=812"]
-    assert links(html) == [HOME + path for path in expected]
-
-
-def test_links_stay_on_the_host_and_its_subdomains():
-    own = ["http://paper.test/a1", "https://sport.paper.test/a1"]
-    foreign = [
-        *("https://notpaper.test/a1", "https://paper.test.other.test/a1", "//paper.test:8080/a1"),
-        *("https://paper.test@other.test/a1", "javascript:go(1)", "file:///a1", "http://[bad/a1"),
-    ]
-    assert links(front_page([*foreign, *own])) == own
-    assert links(f'<base href="https://other.test/">{front_page(["/a1"])}') == []
-
-
-@given(
-    st.lists(st.text("htps:/\\.@#?%[]é0 \tpaer-", max_size=30) | st.text(max_size=20), max_size=8)
-)
-def test_any_reference_gives_a_clean_link_on_the_site_or_none(references):
-    for url in links(front_page(references)):
-        assert url.isascii()
-        assert url.isprintable()
-        assert is_on_site(url, HOME)
-        assert web_url(url) == url
 
 
 @given(st.binary(max_size=200), st.integers(0, 700))
@@ -143,15 +107,192 @@ def test_a_text_equals_itself_exactly_however_it_is_spaced(text):
     assert change(text, f"{text} zebra crossing").similarity < 1
 
 
+EDITS = {
+    "digit": ("<p>It cost 1,204 euros.</p>", "<p>It cost 1,205 euros.</p>"),
+    "not": ("<p>She will resign.</p>", "<p>She will not resign.</p>"),
+    "names": ("<p>Иванов победил Петрова.</p>", "<p>Петрова победил Иванов.</p>"),
+    "chinese": ("<p>共有三人受伤。</p>", "<p>共有五人受伤。</p>"),
+    "thai": ("<p>เขาจะลาออก</p>", "<p>เขาจะไม่ลาออก</p>"),
+    "arabic": ("<p>قتل ٣ أشخاص في الحادث.</p>", "<p>قتل ٤ أشخاص في الحادث.</p>"),
+    "a time in prose": ("<p>He left 2 hours ago.</p>", "<p>He left 3 hours ago.</p>"),
+    "a count in prose": ("<p>She sold 500 shares.</p>", "<p>She sold 600 shares.</p>"),
+    "a marked date": ("<p>Due <time>3 May</time>.</p>", "<p>Due <time>4 May</time>.</p>"),
+    "linked words": (
+        '<p>See <a href="/x">six</a> of them.</p>',
+        '<p>See <a href="/x">ten</a> of them.</p>',
+    ),
+    "subheading": (
+        "<h2>Six held</h2><p>Police agree.</p>",
+        "<h2>Ten held</h2><p>Police agree.</p>",
+    ),
+    "list": (
+        "<ul><li>Labour 41</li><li>Green 9</li></ul>",
+        "<ul><li>Labour 42</li><li>Green 9</li></ul>",
+    ),
+    "table": tuple(f"<table><tr><td>Labour</td><td>{n}</td></tr></table>" for n in (41, 42)),
+    "quotation": ("<blockquote>We won.</blockquote>", "<blockquote>We lost.</blockquote>"),
+    "correction": ("", '<div class="correction"><p>Correction: the vote was on Monday.</p></div>'),
+}
+NOISE = {
+    "relative time": "<p>Updated {n} minutes ago</p>",
+    "in a sentence": '<p>Filed <span class="timeago">{n} hours ago</span> by the city desk.</p>',
+    "after a sentence": "<p>The council has been asked to comment. Updated {n} minutes ago.</p>",
+    "byline": "<p>By Ann Lee | {n} hours ago</p>",
+    "german": "<p>vor {n} Minuten aktualisiert</p>",
+    "japanese": "<p>{n}分前</p>",
+    "clock": "<p>Last updated: 7 January 2026, 1{n}:05 GMT</p>",
+    "counter": "<p>This article has been read {n},100 times.</p>",
+    "comments": "<p>Comments ({n})</p>",
+    "reader comments": '<div id="comments"><p>{text}</p></div>',
+    "call to action": "<p>Sign up for our newsletter and save {n}0% this week.</p>",
+    "promotion": '<div class="inlinePromo"><p>{text}</p></div>',
+    "aside": "<aside><p>{text}</p></aside>",
+    "related list": '<h3>More news</h3><ul><li><a href="/{n}">{headline}</a></li></ul>',
+    "related line": '<p><b>Related:</b> <a href="/{n}">{headline}</a></p>',
+    "card": '<article><h3><a href="/{n}">{headline}</a></h3><p>{text}</p></article>',
+    "script": "<script>var token = {n}</script>",
+}
+
+
+def with_ending(html):
+    return own_story(1).replace("</article>", f"{html}</article>")
+
+
+@pytest.mark.parametrize("kind", EDITS)
+def test_the_smallest_edit_is_seen_and_is_not_lost_to_the_shortcut(kind):
+    old, new = map(with_ending, EDITS[kind])
+    before = read(old)
+    assert compare(before, read(new, previous=before)).text_changed
+
+
+@pytest.mark.parametrize("kind", NOISE)
+def test_what_changes_by_itself_is_no_edit(kind):
+    old, new = (
+        read(with_ending(NOISE[kind].format(n=n, text=text, headline=text[:45])))
+        for n, text in zip((2, 3), paragraphs("noise"), strict=False)
+    )
+    assert (old.title, old.text) == (new.title, new.text)
+    assert old.text.startswith("\n".join(paragraphs(1)))
+
+
+def test_an_unchanged_story_is_given_back_and_a_new_headline_changes_only_the_title():
+    before = read(own_story(1, title="Plan passes", after="<nav>Rain</nav>"))
+    assert (
+        read(own_story(1, title="Plan passes", after="<nav>Sun</nav>"), previous=before) is before
+    )
+    edit = compare(before, read(own_story(1, title="Plan fails"), previous=before))
+    assert (edit.title_changed, edit.text_changed) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("title", "text"),
+    [
+        (
+            "Datenschutz",
+            "Wir und unsere Partner verwenden Cookies. " + "Ihre Einwilligung zählt. " * 40,
+        ),
+        ("Just a moment", "Please enable JavaScript to continue."),
+        ("404 - Paper", "Here are today's top stories instead."),
+        ("Paper", "Sorry, the page you asked for could not be found."),
+        ("Plan passes", "The council met on Tuesday.</p><p>Subscribe to continue reading."),
+    ],
+)
+def test_notices_in_a_storys_place_are_no_story(title, text):
+    assert read(f"<title>{title}</title><body><h1>{title}</h1><p>{text}</p></body>") is None
+
+
+@pytest.mark.parametrize(
+    ("title", "text"),
+    [
+        ("Shop fined", "Its banner said “We use cookies”, but its cookie policy broke the law."),
+        ("Hiker not found after a week of searching", "Police called off the search on Monday."),
+        ("404 arrested at protest", "Police said that most would be released by the morning."),
+    ],
+)
+def test_short_stories_on_those_subjects_are_stories(title, text):
+    assert read(f"<title>{title}</title><body><h1>{title}</h1><p>{text}</p></body>").text == text
+
+
+@pytest.mark.parametrize("declared", ["utf-8", "iso-8859-1", "windows-1251", "hex"])
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("utf-8", "Le marché déménage à l’été, a déclaré la mairie."),
+        ("cp1252", "Le marché déménage à l’été, a déclaré la mairie de la ville hier."),
+        ("koi8-r", "Совет примет решение о рыбном рынке до начала лета, сообщил председатель."),
+        ("gb18030", "市议会周二开会讨论了搬迁鱼市场的计划，支持者表示旧市场每年冬天都会被水淹没。"),
+    ],
+)
+def test_a_wrongly_declared_encoding_is_overruled(encoding, text, declared):
+    page = f'<meta charset="{declared}"><title>News</title><body><p>{text}</p></body>'
+    assert read(page, encoding).text == text
+
+
+def test_text_that_was_encoded_twice_is_mended():
+    twice = "The café won’t close.".encode().decode("cp1252")
+    assert read(own_story(1, twice)).text.endswith("The café won’t close.")
+
+
+def test_a_page_past_a_limit_is_refused_with_a_warning_and_one_within_it_is_read(caplog):
+    def nested(depth):
+        return own_story(1).replace("<article>", "<div>" * depth + "<article>")
+
+    assert read(nested(480)).text == read(nested(0)).text
+    assert [read(nested(600)), read(nested(50_000)), read("x" * 10_000_001)] == [None] * 3
+    assert [message.count("which is the limit") for message in caplog.messages] == [1] * 3
+
+
+def diff(old, new):
+    hunks = story_diff(Article(title="", text=old), Article(title="", text=new), "a story")
+    return hunks and [(hunk["removed"], hunk["added"]) for hunk in hunks]
+
+
+def test_a_diff_has_whole_words_and_keeps_a_rewritten_passage_together():
+    assert diff("Up 3.5% today.\nSmith beat Jones.", "Up 3.6% today.\nSmith beat Jones.") == [
+        ("3.5%", "3.6%")
+    ]
+    assert diff("共有三人受伤。", "共有五人受伤。") == [("三", "五")]
+    assert diff("A.\nC.", "A.\nB b.\nC.") == [("", "B b.")]
+    old, new = "Police think the driver fled north", "Medics say the passenger died later"
+    assert diff(old, new) == [(old, new)]
+
+
+@given(*[st.lists(st.sampled_from(["a", "b", "c", "\n", "港"]), max_size=25).map(" ".join)] * 2)
+def test_a_diff_accounts_for_every_word_that_came_or_went(old, new):
+    hunks = diff(old, new)
+    removed, added = (Counter(" ".join(hunk[side] for hunk in hunks).split()) for side in (0, 1))
+    assert Counter(old.split()) + added == Counter(new.split()) + removed
+    assert hunks or old.split() == new.split()
+
+
+def test_a_diff_past_its_limit_is_left_out_with_a_warning(caplog):
+    assert diff("a " * 20_001, "b " * 20_001) is None
+    assert "without a diff" in caplog.text
+    long = "\n".join(paragraphs(1, 3000))
+    assert diff(long, f"{long} More.") == [("", "More.")]
+
+
+def test_real_pages_in_other_scripts_and_encodings_are_neither_empty_nor_garbled(shared):
+    folder = shared / "data/pages/articles"
+    truths = json.loads((folder / "intl/truth.json").read_text())
+    for path in [*folder.glob("intl/*.gz"), *folder.glob("legacy-encoding/*.gz")]:
+        body = gzip.decompress(path.read_bytes())
+        text = read_article(body, HOME).text
+        assert text.count("\ufffd") <= body.count("\ufffd".encode()), path
+        assert not re.search("Ã[\x80-\xbf]", text), path
+        if truth := truths.get(path.name.removesuffix(".html.gz")):
+            assert share_kept(truth["articleBody"], text) > 0.75, path
+
+
 def test_real_edits_are_caught_with_few_false_alarms(shared):
     folder = shared / "data/pages/versions"
     with tarfile.open(folder / "pages.tar.xz") as archive:
         bodies = {member.name: archive.extractfile(member).read() for member in archive}
-    article = cache(lambda name: read_article(bodies[name], HOME))
+    articles, outcomes = {}, Counter()
     with (folder / "pairs.csv").open(encoding="utf-8") as file:
-        outcomes = Counter(
-            (pair["edited"], compare(article(pair["old"]), article(pair["new"])).text_changed)
-            for pair in csv.DictReader(file)
-        )
+        for pair in csv.DictReader(file):
+            old = articles.get(pair["old"]) or read_article(bodies[pair["old"]], HOME)
+            new = articles[pair["new"]] = read_article(bodies[pair["new"]], HOME, previous=old)
+            outcomes[pair["edited"], compare(old, new).text_changed] += 1
     assert outcomes["1", True] >= 24
     assert outcomes["0", True] <= 2

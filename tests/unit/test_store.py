@@ -13,7 +13,7 @@ from sqlalchemy import NullPool, create_engine
 
 from freshcast.errors import StoreError
 from freshcast.records import Arrival, Entry, Listing, Site, Version
-from freshcast.store import history, links, lives, pages, sites, versions
+from freshcast.store import history, identities, links, lives, pages, sites, versions
 from freshcast.store.batch import Batch
 from freshcast.store.database import Database
 from freshcast.store.schema import metadata
@@ -85,7 +85,7 @@ def test_a_database_of_the_first_schema_opens_whole(tmp_path):
             "INSERT INTO versions (story_id, site_id, number, title, text_zlib, published_at, "
             "fetched_at) VALUES (?, 1, ?, 'Title', ?, ?, ?)",
             [
-                (story, number, zlib.compress(b"Text"), claim, at)
+                (story, number, zlib.compress(b"Text %d" % number), claim, at)
                 for story, number, claim, at in [(1, 1, 95, 101), (1, 2, 95, 301), (2, 1, 50, 101)]
             ],
         )
@@ -93,12 +93,15 @@ def test_a_database_of_the_first_schema_opens_whole(tmp_path):
         assert [
             (v.url, v.number, v.text, v.published_at) for v in versions.all_versions(database)
         ] == [
-            ("honest", 1, "Text", 95),
-            ("honest", 2, "Text", 95),
-            ("backdated", 1, "Text", 50),
+            ("honest", 1, "Text 1", 95),
+            ("honest", 2, "Text 2", 95),
+            ("backdated", 1, "Text 1", 50),
         ]
+        _, edited, _ = versions.all_versions(database)
+        assert (edited.unchanged_at, edited.diff[0]["added"]) == (101, "2")
         with database.reading() as connection:
             (honest, life), (backdated, _) = lives.crawled(connection, "a.test", 0)
+            assert identities.owner(connection, "https://www.honest/?utm_id=1").url == "honest"
             models = history.load_models(connection)["a.test"]
     assert (honest.published_at, honest.edits, backdated.published_at) == (95, 1, None)
     assert [edit.at for edit in life.edits] == [201]
