@@ -120,7 +120,9 @@ def generated(size: int) -> dict[str, Work]:
     """Each kind of work, at `size` times what is usual."""
 
     def paragraphs(word: str) -> list[str]:
-        return [f"Item {n} {word} was put to the council, which met. " * 5 for n in range(40 * size)]
+        return [
+            f"Item {n} {word} was put to the council, which met. " * 5 for n in range(40 * size)
+        ]
 
     def listing(outer: str, entry: str, count: int) -> Work:
         body = outer.format("".join(entry.format(n) for n in range(count * size))).encode()

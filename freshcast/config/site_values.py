@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import unicodedata
 from functools import cache
 from zoneinfo import available_timezones
 
@@ -40,7 +41,8 @@ def split_addresses(value: object) -> list[str]:
 
 def parse_name(value: object) -> str:
     name = " ".join(str(value).split())
-    if not name.isprintable() or len(name) > _LONGEST_NAME:
+    # Joiners are part of Persian and Indic spelling.
+    if not re.sub("[\u200c\u200d]", "", name).isprintable() or len(name) > _LONGEST_NAME:
         raise ValueError(f"it must be plain text of at most {_LONGEST_NAME} characters")
     return name
 
@@ -56,7 +58,7 @@ def parse_timezone(value: object) -> str:
 
 
 def parse_weight(value: object) -> float:
-    text = str(value).strip()
+    text = unicodedata.normalize("NFKC", str(value)).strip()
     # "1,000" could be one or a thousand.
     is_plain = re.fullmatch(r"[0-9]*[.,]?[0-9]+", text) and not re.fullmatch(
         r"[1-9]\d*,\d{3}", text

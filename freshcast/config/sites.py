@@ -22,7 +22,7 @@ _FILE_NAME = re.compile(
     r"^[./~\\]|^[a-z]:[\\/]|^[^/]*\.(?:txt|text|csv|tsv|toml|opml|xlsx?|list|lst|xml|html?|rss|atom|json|gz)$"
 )
 _XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w-]+)""")
-_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f\x1a"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f\x1a")) | {0xA0: " "}
 # Each column, with the site's field that it fills.
 _SETTINGS: dict[str, tuple[str, Callable[[object], object]]] = {
     "timezone": ("timezone", site_values.parse_timezone),

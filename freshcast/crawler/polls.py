@@ -61,8 +61,12 @@ class Polls:
 
         entries = contents.entries
         if contents.format is Format.SITEMAP_INDEX:
-            parts = await self._ranked(listing, contents.listings)
-            desk.planner.observe_offers(task, answer.at, self._offers(listing, parts, answer.at))
+            offers = self._offers(
+                listing, await self._ranked(listing, contents.listings), answer.at
+            )
+            if listing.parent and not offers:
+                return desk.planner.dismiss(task, answer.at)
+            desk.planner.observe_offers(task, answer.at, offers)
         elif contents.format in _SITEMAPS or _is_long_feed(contents):
             entries = followed(await self._ranked(listing, entries), answer.at)
         shown = await self._store(listing, entries, answer.at, contents.format)

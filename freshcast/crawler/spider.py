@@ -52,7 +52,7 @@ _REQUEST_META = dict.fromkeys(
 
 
 class NewsSpider(Spider):
-    """Watches front pages. `-a sites` is a file with one a line, or URLs joined by commas."""
+    """Watches news sites. `-a sites` is a site list, or URLs joined by commas."""
 
     name = "news"
     sites: object = None

@@ -13,7 +13,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 from freshcast.pages.barriers import Barrier, asks_for_payment, barrier_in, without_notices
 from freshcast.pages.decoding import as_utf8
 from freshcast.pages.facts import Facts
-from freshcast.pages.limits import OverLimitError, check_nesting
+from freshcast.pages.limits import OverLimitError, check_markup
 from freshcast.pages.markup import one_line, parse_html, without_controls
 from freshcast.pages.noise import tidy, tidy_headline
 from freshcast.pages.pruning import drop_clocks, prune, strip_machinery
@@ -169,7 +169,7 @@ def _extract(parts: list[LexborNode], embedded: list[str]) -> str:
         for text in embedded
     )
     html = f"<html><head>{data}</head>{''.join(part.html or '' for part in parts)}</html>".encode()
-    check_nesting(html)
+    check_markup(html, is_for_extraction=True)
     # The extractor's own parser would silently stop at half of our limit of nesting.
     tree = document_fromstring(html, HTMLParser(huge_tree=True, encoding="utf-8"))
     document = trafilatura.bare_extraction(tree, fast=True, include_comments=False)

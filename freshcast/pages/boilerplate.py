@@ -35,6 +35,12 @@ class Boilerplate:
     def latest_stories(self) -> list[str]:
         return list(reversed(self._recent))
 
+    def is_pervasive(self, paragraphs: Iterable[str]) -> bool:
+        """Whether most of the latest stories have one of these, and not just a few on one event."""
+        digests = set(map(content_digest, paragraphs))
+        having = sum(not digests.isdisjoint(other.split()) for other in self._recent.values())
+        return having >= _STORIES_TO_RECUR and 2 * having > len(self._recent)
+
     def learn(self, story: str, text: str) -> list[str]:
         """Take in a story's text, and return the digests that have now been found to recur."""
         digests = {content_digest(line) for line in text.split("\n") if not is_correction(line)}
@@ -43,7 +49,7 @@ class Boilerplate:
         for other in self._recent.values():
             for digest in counts.keys() & other.split():
                 counts[digest] += 1
-        self._recent[story] = " ".join(digests - self._known)
+        self._recent[story] = " ".join(digests)
         if len(self._recent) > STORIES_REMEMBERED:
             del self._recent[next(iter(self._recent))]
         found = sorted(digest for digest, count in counts.items() if count >= _STORIES_TO_RECUR)

@@ -14,6 +14,7 @@ from freshcast.pages.words import WRITTEN_WORD
 logger = logging.getLogger(__name__)
 
 _CONTEXT_WORDS = 5
+_MANY_PARAGRAPHS = 20
 # Common words match by chance within a rewritten passage, and would cut it into pieces.
 _LONGEST_CHANCE_MATCH, _SHORTEST_REWRITE = 2, 4
 
@@ -43,7 +44,7 @@ def _diff(field: str, old: str, new: str) -> list[Hunk]:
     """Paragraphs are matched first, so the time depends on how much changed."""
     old_lines, new_lines = old.split("\n"), new.split("\n")
     hunks: list[Hunk] = []
-    for start, end, new_start, new_end in _changed(old_lines, new_lines):
+    for start, end, new_start, new_end in _paired_off(_changed(old_lines, new_lines)):
         context = 1 if start == end or new_start == new_end else 0
         before, after = old_lines[max(0, start - context) : start], old_lines[end : end + context]
         hunks += _hunks(
@@ -52,6 +53,16 @@ def _diff(field: str, old: str, new: str) -> list[Hunk]:
             "\n".join([*before, *new_lines[new_start:new_end], *after]),
         )
     return hunks
+
+
+def _paired_off(stretches: Iterator[_Span]) -> Iterator[_Span]:
+    """Where many paragraphs gave way to just as many, each was most likely edited in place."""
+    for start, end, new_start, new_end in stretches:
+        if end - start == new_end - new_start > _MANY_PARAGRAPHS:
+            pairs = zip(range(start, end), range(new_start, new_end), strict=True)
+            yield from ((at, at + 1, new_at, new_at + 1) for at, new_at in pairs)
+        else:
+            yield start, end, new_start, new_end
 
 
 def _hunks(field: str, old: str, new: str) -> Iterator[Hunk]:

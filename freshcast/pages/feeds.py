@@ -21,7 +21,7 @@ _LONGEST_TEASER = 5000
 
 def read_xml_feed(xml: bytes, url: str, zone: tzinfo | None) -> Listed:
     """`xml` is UTF-8, from the root element on."""
-    limits.check_count(len(xml), limits.LARGEST_PAGE, "bytes")
+    limits.check_markup(xml)
     items = sum(xml.count(tag) for tag in (b"<item>", b"<item ", b"<entry>", b"<entry "))
     limits.check_count(items, limits.MOST_LINKS, "links")
     # As a stream, since feedparser would take bytes for the name of a file to open.

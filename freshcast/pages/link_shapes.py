@@ -17,7 +17,8 @@ _NO_STORIES_UNDER = frozenset(
     subscription subscriptions abo help faq about aboutus about-us about_us contact contactus
     contact-us contact_us privacy privacy-policy privacy_policy terms terms-of-use terms-of-service
     terms-and-conditions cookies cookie-policy feed feeds rss page impressum kontakt datenschutz agb
-    ad ads advertise advertising shop gutschein gutscheine coupons careers donate episode""".split()  # noqa: SIM905
+    ad ads advertise advertising shop gutschein gutscheine coupons careers donate episode consent paywall
+    captcha error not-found notfound""".split()  # noqa: SIM905
 )
 # These hold indexes, and on some sites stories too.
 _FEW_STORIES_UNDER = frozenset(

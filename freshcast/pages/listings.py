@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 _GZIP = b"\x1f\x8b"
 _PROLOG_BYTES = 1 << 16
-_SKIPPED = re.compile(rb"<!--.*?(?:-->|\Z)|<!DOCTYPE[^>\[]*\[.*?(?:\]\s*>|\Z)", re.S | re.I)
+_SKIPPED = re.compile(rb"<!--.*?(?:-->|\Z)|<!DOCTYPE[^>\[]{0,500}\[.*?(?:\]\s*>|\Z)", re.S | re.I)
 _ROOT = re.compile(rb"<(?:[\w.-]+:)?(html|head|body|rss|feed|RDF|urlset|sitemapindex)[\s>]", re.I)
 _BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[[^\]]{0,4000}\]\]>)|&(?!(?:amp|lt|gt|quot|apos|#\w+);)")
 _ENTITY = re.compile(rb"<!(?=ENTITY|DOCTYPE)", re.I)

@@ -4,16 +4,14 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser
 
-from freshcast.pages import limits
+from freshcast.pages.limits import check_markup
 
-_DEPTH_PARSED_QUICKLY = 8000
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def parse_html(html: bytes) -> LexborHTMLParser:
     """`html` is UTF-8."""
-    limits.check_count(len(html), limits.LARGEST_PAGE, "bytes")
-    limits.check_nesting(html, tolerated=_DEPTH_PARSED_QUICKLY)
+    check_markup(html)
     return LexborHTMLParser(html)
 
 

@@ -60,9 +60,9 @@ def prune(body: LexborNode, headline: LexborNode | None) -> list[LexborNode]:
     named = body.css(":is(div, section, p, ul, ol, span, form, table):is([class], [id])")
     boxes = [node for node in named if _is_box(node) and is_beside_story(node)]
     _drop(boxes)
+    drop_clocks(body)
     teasers = {node.mem_id: node for node in _teasers(body) if node.mem_id not in around_headline}
     _drop(node for node in teasers.values() if node.tag != "article" or is_beside_story(node))
-    drop_clocks(body)
     return boxes
 
 
@@ -120,6 +120,8 @@ def _stands_alone(text: str, block: LexborNode) -> bool:
     if _has_many_children(block) or len(text) > _LONGEST_TEASER:
         return False
     lead_in, _, after = block.text(strip=True).partition(text)
+    if block.tag == "li" and not lead_in and len(after) <= len(text):  # a date or a byline
+        return len(text) >= _LONGEST_LEAD_IN or not after
     if after or (block.tag == "p" and text.endswith(_SENTENCE_ENDS) and "..." not in text):
         return False
     return not lead_in or (len(lead_in) <= _LONGEST_LEAD_IN and lead_in.endswith((":", "：", "|")))

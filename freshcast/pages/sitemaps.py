@@ -30,6 +30,7 @@ def read_sitemap(xml: bytes, url: str, zone: tzinfo | None, *, is_index: bool) -
             links.setdefault(link.url, link)
     if is_index:
         return Listed(Format.SITEMAP_INDEX, [], list(links.values()))
+    is_news |= not links and b"sitemap-news" in xml[:2000]
     return Listed(Format.NEWS_SITEMAP if is_news else Format.SITEMAP, list(links.values()))
 
 

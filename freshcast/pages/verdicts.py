@@ -102,15 +102,11 @@ class Judge:
         return is_most and len(shared) >= _FEWEST_SHARED_IN_A_FORM
 
     def _rewords_shared(self, old: Article, new: Article) -> bool:
-        """Stories on one event share background paragraphs amid their own, and those get edited."""
-        ours, theirs = self._inner_lines(old), self._inner_lines(new)
-        removed, added = "\n".join(_only_in(ours, theirs)), "\n".join(_only_in(theirs, ours))
-        return bool(removed and added) and share_kept(removed, added) >= _SAME_PARAGRAPH
-
-    def _inner_lines(self, article: Article) -> list[str]:
-        lines = _lines(article)
-        own = [at for at, line in enumerate(lines) if line not in self.boilerplate]
-        return lines[own[0] : own[-1]] if own else []
+        """Stories on one event share background paragraphs, and those get edited too."""
+        removed, added = _only_in(_lines(old), _lines(new)), _only_in(_lines(new), _lines(old))
+        shared = [line for line in removed if line in self.boilerplate]
+        kept = share_kept("\n".join(shared), "\n".join(added)) if shared and added else 0
+        return kept >= _SAME_PARAGRAPH and not self.boilerplate.is_pervasive([*shared, *added])
 
     def _is_cut_short(self, last: Article, reading: Reading) -> bool:
         text, added = reading.article.text, _only_in(_lines(reading.article), _lines(last))
@@ -131,7 +127,7 @@ class Judge:
             and 0 < len(added) <= 2 * len(removed)
             and all(line in self.boilerplate for line in removed)
             and not any(map(is_correction, added))
-            and share_kept("\n".join(removed), "\n".join(added)) < _SAME_PARAGRAPH
+            and not (self._is_a_form(last) or self._rewords_shared(last, new))
         )
 
 

@@ -22,7 +22,7 @@ def measured(listing: Listing, entries: Sequence[Entry], arrivals: int, now: flo
     # A feed that stamps all of its entries as it is built says nothing by its dates.
     if 2 * len(dates) > len(entries) and dates[0] < now:
         estimates.append(now - dates[0])
-    if listing.polled_at is not None and listing.capacity and 2 * arrivals >= len(entries):
+    if listing.polled_at is not None and 2 * arrivals >= len(entries):
         # If all are new, any number of others may have come and gone.
         passed = arrivals * (_OVERFLOW_GUESS if arrivals >= len(entries) else 1)
         estimates.append(max(0.0, now - listing.polled_at) * len(entries) / passed)

@@ -140,8 +140,8 @@ class Roster:
         if came and not is_first:
             self._unproven.setdefault(listing.url, {}).update(dict.fromkeys(found, now))
             cost = len(self._shown_by_seniors(listing, set(came) - set(found)))
-        elif listing.is_fading or not self._frontier.links[listing.url]:
-            cost = _COST_OF_FADING if listing.is_fading or not listing.is_part else 0.0
+        elif listing.is_fading:
+            cost = _COST_OF_FADING
         elif not listing.is_part and self._found_at.get(listing.site, 0) > (
             before.polled_at or now
         ):

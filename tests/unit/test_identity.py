@@ -77,10 +77,10 @@ def test_lookalikes_are_two_stories(case):
     assert not is_one_story(*TWO[case])
 
 
-def verdict(old, new, *, shared=(), title="Plan", published_at=None, fingerprint="a:1"):
+def verdict(old, new, *, shared=(), others=0, title="Plan", published_at=None, fingerprint="a:1"):
     boilerplate = Boilerplate()
-    for number in range(3):
-        boilerplate.learn(str(number), "\n".join(shared))
+    for number in range(3 + others):
+        boilerplate.learn(str(number), "\n".join(shared) if number < 3 else f"Story {number}.")
     facts = {"similarity": None, "fetched_at": 1, "first_seen_at": 1, "published_at": published_at}
     version = Version(url="", site="", number=1, title="Plan", text="\n".join(old), **facts)
     reading = Reading(article=Article(title=title, text="\n".join(new), fingerprint="a:2"))
@@ -98,12 +98,18 @@ NOTE = "Correction: this story had the wrong date."
         (OWN, [*OWN, PROMO], {"shared": [PROMO]}, Verdict.SAME),
         ([*OWN, PROMO], OWN, {"shared": [PROMO]}, Verdict.SAME),
         ([*OWN, PROMO], [*OWN, WALL[0]], {"shared": [PROMO]}, Verdict.DOUBTFUL),
+        (
+            [*OWN, PROMO],
+            [*OWN, PROMO.replace("forty", "fifty")],
+            {"shared": [PROMO]},
+            Verdict.DOUBTFUL,
+        ),
         ([*OWN, PROMO], [*OWN, "New.", PROMO], {"shared": [PROMO]}, Verdict.EDITED),
         (OWN, [*OWN, NOTE], {"shared": [NOTE]}, Verdict.EDITED),
         (
             [OWN[0], TOLL.format(4), OWN[1]],
             [OWN[0], TOLL.format(5), OWN[1]],
-            {"shared": [TOLL.format(4), TOLL.format(5)]},
+            {"shared": [TOLL.format(4), TOLL.format(5)], "others": 9},
             Verdict.EDITED,
         ),
         (OWN, OWN[:3], {}, Verdict.EDITED),

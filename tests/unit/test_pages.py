@@ -148,6 +148,7 @@ NOISE = {
     "promotion": '<div class="inlinePromo"><p>{text}</p></div>',
     "aside": "<aside><p>{text}</p></aside>",
     "related list": '<h3>More news</h3><ul><li><a href="/{n}">{headline}</a></li></ul>',
+    "dated list": '<ul><li><a href="/{n}">{headline}</a> <span>{n} May</span></li></ul>',
     "related line": '<p><b>Related:</b> <a href="/{n}">{headline}</a></p>',
     "card": '<article><h3><a href="/{n}">{headline}</a></h3><p>{text}</p></article>',
     "script": "<script>var token = {n}</script>",

@@ -169,9 +169,10 @@ def test_revisits_leave_room_for_the_stories_still_to_come():
     forecasts = {"a.test": steady(6)}
     world = World({"a.test": every(600)}, listing_length=30, is_edited=lambda task: True)
     crawl = Simulation(world, "600/day", forecasts=forecasts).run_until(END)
-    delays = [b - a for a, b in zip(every(600), crawl.times(Kind.FETCH), strict=False)]
-    assert len(delays) >= 142, "the day's last poll may find two, which wait for midnight"
-    assert max(delays) < 20 * 60
+    found = [story.first_seen_at for story in world.stories.values()]
+    waits = [b - a for a, b in zip(found, crawl.times(Kind.FETCH), strict=False)]
+    assert len(waits) >= 142, "the day's last poll may find two, which wait for midnight"
+    assert max(waits) < 5, "every other is fetched as soon as it is found"
 
 
 def test_young_stories_are_revisited_most_and_old_ones_leave_memory():
