@@ -1,5 +1,6 @@
 """Recognises a story that is already known under another address."""
 
+import re
 from dataclasses import replace
 
 from freshcast.crawler.desk import Answer, Desk
@@ -15,6 +16,8 @@ from freshcast.store.identities import Known, Traits
 from freshcast.story_keys import story_key, without_amp
 from freshcast.timeunits import epoch
 
+_NOTICE = re.compile(r"(?:^|/)(?:consent|paywall|captcha|error|not-?found)(?:\.\w+|/)?$", re.I)
+
 
 def traits_of(answer: Answer, reading: Reading) -> Traits:
     return Traits(answer.chain.url, reading.canonical, clues_to(_candidate(answer, reading)))
@@ -28,7 +31,7 @@ def has_moved(answer: Answer) -> bool:
 def check_destination(answer: Answer) -> None:
     """Many sites send a story that is gone to their front page, or to a form."""
     path, _, query = answer.chain.url.split("/", 3)[3].partition("?")
-    if has_moved(answer) and shape_of(path, query) is None:
+    if has_moved(answer) and (shape_of(path, query) is None or _NOTICE.search(path)):
         status = Status.UNREADABLE if path else Status.REMOVED
         raise UnreadableError(f"it redirects to {answer.chain.url}, which is no story", status)
 

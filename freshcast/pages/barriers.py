@@ -7,7 +7,7 @@ from enum import StrEnum
 _UNQUOTED = r"(?<![\"“„«'‘])\b"
 _DEMAND = re.compile(
     _UNQUOTED + r"(?:(?:we|(?:this|our) (?:web)?site)(?: and our [\w ]{0,25}partners)? "
-    r"(?:also )?(?:uses?|store|need your consent)\b[^.]{0,60}(?:cookies|information on|data)"
+    r"(?:also )?(?:uses?|store|need your consent)\b[^.]{0,60}(?:cookies|your (?:data|device))"
     r"|we (?:value|care about|respect) your privacy|accept (?:all )?cookies"
     r"|(?:enable|turn on) (?:javascript|js|cookies)\b|verify(?:ing)? (?:that )?you are (?:a )?human"
     r"|checking your browser|are you a robot|(?:disable|turn off) your ad.?blocker"

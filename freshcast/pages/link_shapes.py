@@ -17,8 +17,7 @@ _NO_STORIES_UNDER = frozenset(
     subscription subscriptions abo help faq about aboutus about-us about_us contact contactus
     contact-us contact_us privacy privacy-policy privacy_policy terms terms-of-use terms-of-service
     terms-and-conditions cookies cookie-policy feed feeds rss page impressum kontakt datenschutz agb
-    ad ads advertise advertising shop gutschein gutscheine coupons careers donate episode consent paywall
-    captcha error not-found notfound""".split()  # noqa: SIM905
+    ad ads advertise advertising shop gutschein gutscheine coupons careers donate episode""".split()  # noqa: SIM905
 )
 # These hold indexes, and on some sites stories too.
 _FEW_STORIES_UNDER = frozenset(
@@ -61,7 +60,7 @@ def shape_of(path: str, query: str) -> Shape | None:
     if slug in _INDEX_PAGES:
         slug = folders.pop() if folders else ""
     has_id = bool(query and _ID_PARAMETER.search(query))
-    if kind in _FILES or not (slug or has_id) or slug in _NO_STORIES_UNDER:
+    if kind in _FILES or not (slug or has_id) or slug in ("feed", "rss"):
         return None
     words = count_words(slug)
     has_digit = _DIGIT.search(path)
@@ -69,6 +68,8 @@ def shape_of(path: str, query: str) -> Shape | None:
         return None
     if has_digit and "20" in path and _DATE.search(path):
         return Shape(4, "a date in the URL")
+    if slug in _NO_STORIES_UNDER:
+        return None
     if words < 8 and not _FEW_STORIES_UNDER.isdisjoint([*folders[-1:], slug]):
         return None
     if not _PASTIMES.isdisjoint(folders[:1]):

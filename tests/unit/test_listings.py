@@ -135,7 +135,7 @@ def test_entities_are_never_expanded(root, tmp_path):
         lambda: "<urlset>" + "<url></url>" * 100_001,
         lambda: '{"items":' + "[" * 100_000,
         lambda: "<div>" * 100_000,
-        lambda: "<rss><channel>" + "<a>" * 100_000,
+        lambda: "<rss><channel>" + "<div>" * 100_000,
         lambda: "<p " + " ".join(f"a{n}=1" for n in range(6000)) + ">",
     ],
 )
