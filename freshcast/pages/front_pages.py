@@ -23,6 +23,7 @@ _LONGEST_TITLE, _LONGEST_CUE = 300, 2000
 _SCORE_NEEDED = 3
 # A page with fewer links than this has no menus to mistake for stories, so it needs less proof.
 _PLAIN_PAGE_LINKS = 40
+_MOST_LABELS = 0.4
 # A page that has this many stories on each of this many sibling hosts is their common front page.
 _PORTAL_STORIES, _PORTAL_HOSTS = 2, 3
 
@@ -55,6 +56,9 @@ def read_front_page(html: bytes, url: str) -> Listed:
                 on_siblings[host] += 1
     is_portal = _is_portal(on_siblings, domain)
     links = [link for is_own, link in found if is_own or is_portal]
+    # Among headlines, a mere label leads to a standing page. Where all are labels, they are news.
+    if len(layout.labels) < _MOST_LABELS * len(links):
+        links = [link for link in links if link.url not in layout.labels]
     return Listed(Format.HTML, _without_amp_copies(links), _feeds(declared, base, url))
 
 
@@ -84,6 +88,8 @@ class _Layout:
             for selector in (":is(nav, footer) a", "article a", ":is(h1, h2, h3, h4, h5) a")
         )
         self._cards_used: set[int] = set()
+        self.labels: set[str] = set()
+        """Links that were taken, by a narrow margin, with only a plain word or two for text."""
 
     def story(self, url: str, shape: Shape, anchors: list[LexborNode]) -> Link | None:
         """Weigh the URL's shape against the first anchor that is prominent enough."""
@@ -106,6 +112,8 @@ class _Layout:
         if taken is None:
             return None
         anchor, title, how = taken
+        if title and not (how or is_plain or shape.score > _SCORE_NEEDED) and count_words(title) <= 2:
+            self.labels.add(url)
         reason = f"{shape.reason}, {how}".strip(", ")
         return Link(url=url, title=one_line(title), cue=self._cue(anchor, title), reason=reason)
 

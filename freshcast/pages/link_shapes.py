@@ -27,7 +27,7 @@ _FEW_STORIES_UNDER = frozenset(
 _PASTIMES = frozenset({"games", "spiele", "puzzles", "crossword", "crosswords"})
 _STORIES_UNDER = frozenset({"article", "articles", "artikel", "story", "post", "p"})
 _SERVICE_HOST = re.compile(
-    r"(?:help|support|shop|store|(?:my)?accounts?|login|subscribe|abo|jobs|careers|advertising"
+    r"(?:ads?|help|support|shop|store|(?:my)?accounts?|login|subscribe|abo|jobs|careers|advertising"
     r"|gutscheine?|coupons?|profile|manage|search|games|spiele|lotto)\."
 )
 _DATE = re.compile(

@@ -75,6 +75,13 @@ def test_any_reference_gives_a_clean_link_on_the_site_or_none(references):
         assert web_url(url) == url
 
 
+def test_among_headlines_a_link_with_a_mere_label_is_a_standing_page():
+    labels = [f'<a href="/our-pension-tool-{n}12345">Pensions</a>' for n in range(50)]
+    stories = [f"{HOME}news/{n}" for n in range(50)]
+    assert links(front_page(stories) + labels[0]) == stories
+    assert len(links("".join(labels))) == 50
+
+
 def test_sibling_hosts_count_only_where_the_page_is_their_common_front_page():
     def found(domain, hosts):
         stories = [f"https://{host}.{domain}/a{n}" for host in hosts for n in (1, 2)]
