@@ -1,7 +1,6 @@
 """Recognises a story that is already known under another address."""
 
 import re
-from dataclasses import replace
 
 from freshcast.crawler.desk import Answer, Desk
 from freshcast.crawler.readers import UnreadableError
@@ -10,13 +9,17 @@ from freshcast.pages.identity import Candidate, clues_to, is_another_story, is_o
 from freshcast.pages.link_shapes import shape_of
 from freshcast.pages.verdicts import as_now_read
 from freshcast.planning.tasks import Kind, Task
-from freshcast.records import Status
+from freshcast.records import FetchHints, Status
 from freshcast.store import identities, pages, versions
 from freshcast.store.identities import Known, Traits
 from freshcast.story_keys import story_key, without_amp
 from freshcast.timeunits import epoch
 
-_NOTICE = re.compile(r"(?:^|/)(?:consent|paywall|captcha|error|not-?found)(?:\.\w+|/)?$", re.I)
+_FORM_OR_NOTICE = re.compile(
+    r"(?:^|/)(?:log-?in|sign-?in|register|subscribe|abo|search|consent|paywall|captcha|error"
+    r"|not-?found)(?:\.\w+|/)?$",
+    re.I,
+)
 
 
 def traits_of(answer: Answer, reading: Reading) -> Traits:
@@ -31,8 +34,9 @@ def has_moved(answer: Answer) -> bool:
 def check_destination(answer: Answer) -> None:
     """Many sites send a story that is gone to their front page, or to a form."""
     path, _, query = answer.chain.url.split("/", 3)[3].partition("?")
-    if has_moved(answer) and (shape_of(path, query) is None or _NOTICE.search(path)):
-        status = Status.UNREADABLE if path else Status.REMOVED
+    is_front_page = not path and shape_of(path, query) is None
+    if has_moved(answer) and (is_front_page or _FORM_OR_NOTICE.search(path)):
+        status = Status.REMOVED if is_front_page else Status.UNREADABLE
         raise UnreadableError(f"it redirects to {answer.chain.url}, which is no story", status)
 
 
@@ -42,7 +46,10 @@ class Copies:
 
     async def check_not_replaced(self, answer: Answer, last: Article, new: Article) -> None:
         """A story that has been read keeps its own record, wherever its address now leads."""
-        if has_moved(answer) and (await self._other_owner(answer) or is_another_story(last, new)):
+        if not has_moved(answer):
+            return
+        owner = await self._other_owner(answer)
+        if (owner and owner.is_read) or await self._desk.readers.run(is_another_story, last, new):
             raise UnreadableError(
                 f"it redirects to another story, {answer.chain.url}", Status.REMOVED
             )
@@ -92,18 +99,18 @@ class Copies:
         desk, key = self._desk, story_key(new.url)
         is_amp = key != without_amp(key) or without_amp(story_key(old.url)) == key
         is_same = (new.article.title, new.article.text) == (old.article.title, old.article.text)
-        if is_amp or (known.is_listed and (is_same or new.article.title == old.article.title)):
+        if is_amp or (known.is_listed and new.article.title == old.article.title):
             return
         if story := desk.planner.story(known.url):
             task = Task(Kind.REVISIT, story.url, story.site)
-            leave = desk.hints(task).may_leave_site or answer.hints.may_leave_site
-            moved = replace(desk.hints(task), address=new.url, location=None, may_leave_site=leave)
-            desk.keep_hints(
-                task,
-                replace(
-                    moved, answered_url=new.url, etag=None, last_modified=None, body_digest=None
-                ),
+            before = desk.hints(task)
+            moved = FetchHints(
+                address=new.url,
+                answered_url=new.url,
+                fingerprint=before.fingerprint,
+                may_leave_site=before.may_leave_site or answer.hints.may_leave_site,
             )
+            desk.keep_hints(task, moved)
             desk.planner.observe_move(story.url, answer.at, may_have_changed=not is_same)
 
 

@@ -49,7 +49,7 @@ class Visits:
     async def record(self, answer: Answer) -> Version | None:
         reading = None if answer.has_same_bytes else await self._read(answer)
         if reading is None:
-            if self._story(answer).failures:
+            if self._doubted.pop(answer.task.url, None) or self._story(answer).failures:
                 await self._desk.journal.write(sightings.note_return, answer.task.url, answer.at)
             self._close(answer, answer.hints)
             return None

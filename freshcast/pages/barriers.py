@@ -52,6 +52,7 @@ _NOT_FOUND_TEXT = re.compile(
     re.I | re.M,
 )
 _LONGEST_NOTICE = 600
+_LONGEST_GREETING = 10
 _LONGEST_WALL = 6000
 _LONGEST_TEASER = 1000
 
@@ -92,8 +93,10 @@ def without_notices(text: str) -> str:
 
 
 def _is_notice(line: str) -> bool:
-    match = len(line) <= _LONGEST_NOTICE // 2 and (_PAYWALL.search(line) or _DEMAND.search(line))
-    return bool(match) and match.start() <= 10  # type: ignore[union-attr]
+    if len(line) > _LONGEST_NOTICE // 2:
+        return False
+    match = _PAYWALL.search(line) or _DEMAND.search(line)
+    return match is not None and match.start() <= _LONGEST_GREETING
 
 
 def _is_not_found_title(title: str, is_short: bool) -> bool:

@@ -112,7 +112,11 @@ class _Layout:
         if taken is None:
             return None
         anchor, title, how = taken
-        if title and not (how or is_plain or shape.score > _SCORE_NEEDED) and count_words(title) <= 2:
+        if (
+            title
+            and not (how or is_plain or shape.score > _SCORE_NEEDED)
+            and count_words(title) <= 2
+        ):
             self.labels.add(url)
         reason = f"{shape.reason}, {how}".strip(", ")
         return Link(url=url, title=one_line(title), cue=self._cue(anchor, title), reason=reason)

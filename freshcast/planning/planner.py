@@ -239,6 +239,8 @@ class Planner:
                 by_hour = frontier.rates[copy.site].take_back(copy.unseen_at, copy.first_seen_at)
                 taken_back.append((copy.site, by_hour))
         if self.story(original.url):
+            if original.changed_at is None:  # it has just been seen to answer
+                original = frontier.stories[original.url] = replace(original, retry_at=0.0)
             schedule.queue_stories([original], now)
             self._revised.append(original)
         return taken_back

@@ -97,16 +97,19 @@ def merge(connection: Connection, copy_url: str, into_url: str, answered_url: st
     """Make an unread story an alias of another. Returns it, with any that go the same way."""
     into = connection.execute(select(story_id(into_url))).scalar_one()
     add_aliases(connection, {answered_url: into})
+    # It may have been given up on, or filed as part of an archive, but it is there and it is news.
+    unread = update(stories).filter_by(id=into, changed_at=None)
+    connection.execute(unread.values(is_abandoned=False, is_archived=False))
     merged = [_absorb(connection, copy_url, into)]
     family = family_of(copy_url)
     if _closes_family(connection, family, into):
         insert_new(connection, aliases, [{"key": _ANY_OF + family, "story_id": into}])
-        unread = select(stories.c.url).where(
+        waiting = select(stories.c.url).where(
             stories.c.site_id == site_id(merged[0].site),
             stories.c.changed_at.is_(None),
             stories.c.id != into,
         )
-        urls = [url for url in connection.scalars(unread) if family_of(url) == family]
+        urls = [url for url in connection.scalars(waiting) if family_of(url) == family]
         merged += [_absorb(connection, url, into) for url in urls]
     return merged
 

@@ -100,3 +100,32 @@ def test_different_stories_stay_apart_whatever_their_canonical_links_and_redirec
     site.pages |= {"/n/4": redirect("/n/5", 301), "/n/3": redirect("/", 301)}
     crawl.until(lambda: crawl.log.count("Removed from") == 2).stop()
     assert events(lab) == [("new", "Market report")] * 5
+
+
+def test_a_link_that_leads_to_a_story_which_was_given_up_on_brings_that_back(lab):
+    site = lab.site()
+    site.listed = ["/n/1"]
+    crawl = lab.crawl(site, MIN_INTERVAL="0.02s", REVISITS=False)
+    crawl.until(
+        lambda: site.asked("/n/1") and lab.query("SELECT 1 FROM stories WHERE is_abandoned")
+    )
+    site.pages |= {"/n/1": own_story(1), "/go/2": redirect("/n/1")}
+    site.listed = ["/n/1", "/go/2"]
+    crawl.until("New on").stop()
+    assert [item["url"] for item in lab.exported()] == [f"{site.url}n/1"]
+
+
+def test_a_story_that_left_memory_weeks_ago_is_known_again_and_its_edit_is_found(lab):
+    site = lab.site()
+    site.listed, site.pages["/n/1"] = ["/n/1"], own_story(1, title="Plan")
+    crawl = lab.crawl(site).until("New on")
+    site.listed = []
+    crawl.until(lambda: lab.query("SELECT 1 FROM stories WHERE listed_since IS NULL")).stop()
+    lab.skip(60 * 86400)
+    site.hits.clear()
+    crawl = lab.crawl(site)
+    site.wait_for(crawl, "/", 3)
+    assert not site.asked("/n/1")
+    site.listed, site.pages["/n/1"] = ["/n/1/?utm_source=x"], own_story(1, "More.", title="Plan")
+    crawl.until("Edited on").stop()
+    assert events(lab) == [("new", "Plan"), ("update", "Plan")]
