@@ -29,23 +29,32 @@ _COUNTED = (
 _NUMBER = r"\d[\d.,]{0,12}(?: \d{3})?[km]?"
 _COUNTER = (
     rf"(?<![\d.,]){_NUMBER} ?{_COUNTED}(?!\w)|\b{_COUNTED} ?[:：(]? ?{_NUMBER}\)?"
-    rf"|\b(?:read|viewed|shared) {_NUMBER} times|\b{_NUMBER} (?:people|readers) (?:are )?reading"
+    rf"|\b(?:read|viewed|shared|liked) (?:{_NUMBER} times|by {_NUMBER} (?:people|readers))"
+    rf"|\b{_NUMBER} (?:people|readers) (?:are |have )?(?:reading|read|viewing|viewed|liked?)\b"
 )
-_CLOCK = r"\b\d{1,2}[:.]\d\d(?::\d\d)?(?: ?[ap]\.?m\b\.?)?"
+_CLOCK = r"(?<!\d)\d{1,2}[:.]\d\d(?::\d\d)?(?: ?[ap]\.?m\b\.?)?"
 _LABELS = (
     r"(?:last |first |zuletzt )?(?:updated?|published|posted|modified|edited|aktualisiert"
     r"|veröffentlicht|mis à jour|publié|actualizado|atualizado|publicado|aggiornato|bijgewerkt"
-    r"|обновлено|更新)"
+    r"|обновлено|更新|page generated)"
 )
 _TICKING = re.compile(f"{_RELATIVE_TIME}|{_COUNTER}", re.I)
 _LABELLED_TIME = re.compile(
-    rf"(?:^|(?<=[.!?|·•] )|[(\[]){_LABELS}:? (?:about )?(?:{_RELATIVE_TIME})(?:[.)\]]|$| [|·•–—-])",
+    rf"(?:^|(?<=[.!?|·•] )|[(\[]){_LABELS}:? (?:about )?(?:{_RELATIVE_TIME})"
+    r"(?:[.)\]]|$| [|·•–—-]|(?= by ))",
     re.I,
 )
-_STAMP = re.compile(rf"{_LABELS}\b:?(?: [\w.,/-]+){{0,6}} ?{_CLOCK}(?: \w{{1,4}})?\.?", re.I)
-_FILLER = re.compile(
-    rf"{_LABELS}|\b(?:this|article|story|page|post|was|has|had|been|about|and|now|so far)\b", re.I
+_STAMP = re.compile(
+    rf"(?:{_LABELS}\b:?(?: [\w.,/-]+){{0,6}} ?|(?:today|yesterday)(?: at|,)? ){_CLOCK}"
+    r"(?:Z| ?[+-][\d:]{4,5}| \w{1,4})?\.?",
+    re.I,
 )
+_FILLER = re.compile(
+    rf"{_LABELS}|\b(?:this|article|story|page|post|was|has|had|been|about|and|(?:right )?now|today"
+    r"|so far|join the (?:discussion|conversation))\b",
+    re.I,
+)
+_CLOSING_CALL = re.compile(r"[.!?] (?:subscribe|sign up|donate)(?: now| today| here)?[.!]?$", re.I)
 _CALL = re.compile(
     r"\W{0,3}(?:sign up (?:for|to|now|here|today)\b|subscribe(?: (?:to|now|here|today|for)\b|\W*$)"
     r"|follow us (?:on|at)\b|download (?:our|the [\w ]{1,30}) app\b|support (?:our|independent) "
@@ -93,7 +102,7 @@ def _without_noise(line: str) -> str:
     if not line.strip("|- ") or (len(line) <= _LONGEST_CALL and _CALL.match(line)):
         return ""
     if len(line) <= _LONGEST_BYLINE:
-        if is_ticking(line) or _STAMP.fullmatch(line):
+        if is_ticking(line) or _STAMP.fullmatch(line) or _CLOSING_CALL.search(line):
             return ""
         if _is_byline(line):
             return " ".join(_TICKING.sub("", line).split()).strip("|·•–—-, ")

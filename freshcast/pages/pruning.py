@@ -17,12 +17,21 @@ _NEVER_STORY = "script, style, svg, template, iframe, button, select, textarea, 
 _SURROUNDINGS = "nav, aside, footer, noscript, dialog, [role=navigation], [role=complementary]"
 _BOX = re.compile(
     r"(?:^|[\s_-])(?:related|recommend(?:ed|ations?)|promo(?:tion|box)?s?|newsletter|sign-?up"
-    r"|subscri(?:be|ption)|shar(?:e|ing)|advert(?:isement|ising)?s?|sponsored|outbrain|taboola"
+    r"|subscri(?:be|ption)|shar(?:e|ing)|ad(?:vert(?:isement|ising)?)?s?|sponsored|outbrain|taboola"
     r"|comment[si]?|trending|most-?(?:read|viewed|popular)|more-?stories|ticker|breadcrumbs?"
-    r"|cookies?|consent|onetrust|didomi|(?:view|comment|like|share)s?-?count(?:er)?)(?=$|[\s_-])"
+    r"|cookies?|consent|onetrust|didomi|(?:view|comment|like|share)s?-?count(?:er)?|counter)"
+    r"(?=$|[\s_-])"
 )
 # These say something about the element's story, and not what the element is.
 _LABEL = re.compile(r"(?:^|\s)(?:tag|category|topic|has|with|no|is|section)-\S+")
+_BOX_TITLE = re.compile(
+    r"(?:(?:related|more|other|top|latest|recommended|popular)(?: (?:stories|articles|news|content"
+    r"|coverage|posts|headlines|reading))?|most (?:read|viewed|popular)|trending(?: now)?"
+    r"|you (?:may|might) (?:also )?like|read (?:more|next)|see also|more (?:from|on) [\w ]{1,30}"
+    r"|mehr zum thema|lesen sie auch|à lire aussi|sur le même sujet|leggi anche|leia também"
+    r"|(?:noticias|artículos) relacionad[ao]s|читайте также|関連記事|相关(?:新闻|阅读))\W*",
+    re.I,
+)
 _LEAKED_SCRIPT = re.compile(r"\$\(|\}\)?;|function ?\(|document\.\w+\(")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _BLOCKS = frozenset(
@@ -60,6 +69,7 @@ def prune(body: LexborNode, headline: LexborNode | None) -> list[LexborNode]:
     named = body.css(":is(div, section, p, ul, ol, span, form, table):is([class], [id])")
     boxes = [node for node in named if _is_box(node) and is_beside_story(node)]
     _drop(boxes)
+    _drop(filter(is_beside_story, _titled_boxes(body)))
     drop_clocks(body)
     teasers = {node.mem_id: node for node in _teasers(body) if node.mem_id not in around_headline}
     _drop(node for node in teasers.values() if node.tag != "article" or is_beside_story(node))
@@ -100,6 +110,20 @@ def drop_clocks(body: LexborNode) -> None:
             node.decompose(recursive=False)
     for node in body.css("p time"):
         node.unwrap()
+
+
+def _titled_boxes(body: LexborNode) -> Iterator[LexborNode]:
+    """A heading such as "Related stories", with the list after it or the box that it opens."""
+    for heading in body.css("h2, h3, h4, h5"):
+        if not _BOX_TITLE.fullmatch(heading.text(strip=True)[:_LONGEST_TEASER]):
+            continue
+        after, parent = heading.next, heading.parent
+        while after and not after.is_element_node:
+            after = after.next
+        if after and after.tag in ("ul", "ol"):
+            yield from (heading, after)
+        elif parent and parent.tag == "section" and next(parent.iter()).mem_id == heading.mem_id:
+            yield parent
 
 
 def _teasers(body: LexborNode) -> Iterator[LexborNode]:
