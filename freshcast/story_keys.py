@@ -4,6 +4,9 @@ import re
 
 from freshcast.urls import without_tracking
 
+TEXT_CLUE = "text "
+"""Starts a key that stands for a story's text, and not for an address."""
+
 _SCHEME = re.compile(r"^https?://")
 _ESCAPE = re.compile(r"%[0-9a-f]{2}", re.I)
 _AMP = re.compile(r"^amp\.|/amp(?=/|$)|[._]amp(?=\.html$|$)|[?&](?:amp(?:=\w*)?|outputType=amp)$")

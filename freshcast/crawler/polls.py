@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from freshcast.crawler import discovery, validators
 from freshcast.crawler.desk import Answer, Desk
+from freshcast.crawler.readers import UnreadableError
 from freshcast.crawler.robots import Robots
 from freshcast.pages.listed import Format, Link
 from freshcast.pages.listings import read_listing
@@ -48,6 +49,8 @@ class Polls:
         self._report_move(answer)
         contents = await desk.readers.run(_read, answer, desk.sites[task.site])
         listing = desk.planner.listing(task.url)
+        if _is_stand_in(answer, listing, contents):
+            raise UnreadableError("an empty page or a notice stands in its place")
         if not discovery.is_of_use(listing, contents.format):
             return desk.planner.dismiss(task, answer.at)
         if listing.polled_at is None:
@@ -132,6 +135,14 @@ class Polls:
         named, url = answer.task.url, answer.chain.url
         if url != answer.known.answered_url and not is_on_site(url, named):
             logger.warning("%s redirects to another site, so %s is watched instead.", named, url)
+
+
+def _is_stand_in(answer: Answer, listing: Listing, contents: _Contents) -> bool:
+    """Taken at its word, it would unlist every story, and end a discovered feed."""
+    if contents.format is not Format.HTML or not (listing.polled_at or listing.is_part):
+        return False
+    was_feed = listing.capacity and not contents.unfiltered
+    return bool(listing.parent or was_feed) or not answer.reply.body.strip()
 
 
 def _is_long_feed(contents: _Contents) -> bool:

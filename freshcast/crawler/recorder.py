@@ -82,7 +82,7 @@ class Recorder:
     ) -> None:
         planner = self._desk.planner
         listing = planner.listing(task.url)
-        if listing.parent and listing.polled_at is None and refusal:
+        if listing.parent and not listing.is_part and listing.polled_at is None and refusal:
             planner.dismiss(task, now)
             logger.info("Cannot use %s, named by %s: %s.", task.url, listing.parent, problem)
             return

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from freshcast.pages.article import Article
 from freshcast.pages.change import compare, content_digest, share_kept
-from freshcast.story_keys import family_of, serial_numbers, story_key, without_amp
+from freshcast.story_keys import TEXT_CLUE, family_of, serial_numbers, story_key, without_amp
 
 _SHORTEST_TELLING_TEXT = 150
 _NEARLY_ALL, _SOME = 0.8, 0.2
@@ -27,20 +27,23 @@ def is_one_story(new: Candidate, known: Candidate) -> bool:
     change = compare(known.article, new.article)
     kept = share_kept(known.article.text, new.article.text)
     # Moved to a new slug, as opposed to standing beside the other under its own headline.
-    is_renamed = not (change.title_changed and known.is_listed) or _have_like_slugs(ours, theirs)
+    has_like_slug = _have_like_slugs(_own_key(new), _own_key(known))
+    is_renamed = has_like_slug or not (change.title_changed and known.is_listed)
     is_linked = _names_the_same_page(new, known)
     is_family = family_of(ours) == family_of(theirs)
     if is_linked and without_amp(ours) == without_amp(theirs):
         return kept >= _SOME
     if not change.text_changed:
         is_twin = not change.title_changed and new.published_at == known.published_at is not None
-        is_alike = _is_telling(new) and (is_twin or _have_like_slugs(ours, theirs))
+        is_alike = _is_telling(new) and (is_twin or has_like_slug)
         is_related = is_linked or is_family or is_alike
         return is_related and is_renamed and (_is_telling(new) or not change.title_changed)
-    if _share_their_numbers(ours, theirs) and (is_linked or is_family):
-        return kept >= _NEARLY_ALL and not (change.title_changed and known.is_listed)
+    if kept < _NEARLY_ALL or not (is_linked or is_family):
+        return False
+    if _share_their_numbers(new, known):
+        return is_renamed
     is_named = theirs == _canonical_key(new) or ours == _canonical_key(known)
-    return is_named and kept >= _NEARLY_ALL and not change.title_changed
+    return (is_named or (is_linked and is_family)) and not change.title_changed
 
 
 def is_another_story(old: Article, new: Article) -> bool:
@@ -51,7 +54,7 @@ def clues_to(story: Candidate) -> list[str]:
     """A copy under another address would have at least one of these too."""
     named = [story_key(story.url), _canonical_key(story)]
     pages = [f"page {without_amp(key)}" for key in named if key]
-    return [family_of(story.url), f"text {content_digest(story.article.text)}", *pages]
+    return [family_of(story.url), TEXT_CLUE + content_digest(story.article.text), *pages]
 
 
 def _canonical_key(story: Candidate) -> str | None:
@@ -70,8 +73,15 @@ def _is_telling(story: Candidate) -> bool:
     return len(story.article.text.encode()) >= _SHORTEST_TELLING_TEXT
 
 
-def _share_their_numbers(ours: str, theirs: str) -> bool:
-    return serial_numbers(ours) == serial_numbers(theirs) != []
+def _own_key(story: Candidate) -> str:
+    """The canonical link, where that only tidies the page's own address."""
+    canonical = _canonical_key(story)
+    is_own = canonical and family_of(canonical) == family_of(story.url)
+    return canonical if canonical and is_own else story_key(story.url)
+
+
+def _share_their_numbers(new: Candidate, known: Candidate) -> bool:
+    return serial_numbers(_own_key(new)) == serial_numbers(_own_key(known)) != []
 
 
 def _have_like_slugs(ours: str, theirs: str) -> bool:

@@ -16,7 +16,7 @@ from freshcast.store.schema import (
     stories,
     story_links,
 )
-from freshcast.story_keys import family_of, story_key
+from freshcast.story_keys import TEXT_CLUE, family_of, story_key
 
 # Once one story has been found under this many addresses of a family, the rest are not fetched.
 _COPIES_TO_CLOSE_FAMILY = 5
@@ -78,10 +78,15 @@ def owner(connection: Connection, url: str) -> Known | None:
 
 
 def candidates(connection: Connection, site: str, traits: Traits) -> list[Known]:
-    """The site's stories that have been read and share a clue, the latest first."""
+    """The stories that have been read and share a clue, the latest first.
+
+    Another site may have the same text from an agency, and that is its own story.
+    """
     found = [owner(connection, traits.canonical)] if traits.canonical else []
     for clue in traits.clues:
-        query = _KNOWN.join(clues).where(clues.c.clue == clue, stories.c.site_id == site_id(site))
+        query = _KNOWN.join(clues).where(clues.c.clue == clue)
+        if clue.startswith(TEXT_CLUE):
+            query = query.where(stories.c.site_id == site_id(site))
         latest = query.order_by(clues.c.story_id.desc()).limit(_CANDIDATES_PER_CLUE)
         found += [Known(*row) for row in connection.execute(latest)]
     return [known for known in dict.fromkeys(found) if known and known.is_read]

@@ -4,7 +4,7 @@ import gzip
 import json
 from datetime import UTC, datetime, timedelta
 
-from tests.support.web import Answer, front_page, iso, own_story, redirect, rss, sitemap
+from tests.support.web import Answer, front_page, in_turn, iso, own_story, redirect, rss, sitemap
 
 DAY = 86400
 FEED_LINK = '<link rel="alternate" type="application/rss+xml" href="{}">'
@@ -68,6 +68,16 @@ def test_discovered_listings_are_kept_only_if_they_find_stories_first_or_alone(l
     lab.skip(6 * 3600)
     crawl.until(lambda: site.asked("/echo") or site.asked("/missing")).stop()
     assert elsewhere.hits == []
+
+
+def test_one_bad_answer_neither_ends_a_discovered_feed_nor_unlists_a_pages_stories(lab):
+    site = lab.site(1)
+    page = front_page(site.listed, FEED_LINK.format("/feed"))
+    site.pages["/"] = in_turn(page, "", page)
+    site.pages["/feed"] = in_turn(rss(), "<p>Back soon.</p>", rss(*add_stories(site, "/n/9")))
+    crawl = lab.crawl(site, REVISITS=False)
+    crawl.until(lambda: new_count(crawl) == 2 and len(site.asked("/")) > 3).stop()
+    assert lab.query("SELECT count(*), count(unlisted_at) FROM placements") == [(2, 0)]
 
 
 def test_discovery_can_be_turned_off(lab):

@@ -43,6 +43,14 @@ ONE = {
         story("/b/due-123456.html", is_listed=False),
     ),
     "a slug and a word": (story("/7-won", "Won", NEARLY), story("/7-due", is_listed=False)),
+    "a slug and a word, while both are listed": (
+        story("/7-plan-won", "Won", NEARLY),
+        story("/7-plan-due"),
+    ),
+    "a parameter and a word": (
+        story("/plan?x=2", text=NEARLY, canonical="/plan"),
+        story("/plan?x=1", canonical="/plan"),
+    ),
     "a slug without an id": (story("/plan-is-won", "Won"), story("/plan-is-due")),
     "the same moment": (story("/s/abc", published_at=5), story("/plan", published_at=5)),
 }
