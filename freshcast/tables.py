@@ -16,8 +16,8 @@ from typing import TextIO
 
 from freshcast.errors import DataError
 
-_DELIMITERS = ",;\t|"
-_LINES_TO_FIND_HEADER = 30
+DELIMITERS = ",;\t|"
+LINES_TO_FIND_HEADER = 30
 _PROBLEMS_SHOWN = 10
 _ABSENT = 1 << 30
 _SAMPLE_BYTES = 1 << 16
@@ -133,8 +133,8 @@ class Table:
         return DataError(" ".join([f"{self.path} has no usable rows.", *self.problems[:1]]))
 
     def _read_header(self, file: TextIO) -> tuple[str, list[int]]:
-        for self._line, line in enumerate(itertools.islice(file, _LINES_TO_FIND_HEADER), start=1):
-            for delimiter in _DELIMITERS:
+        for self._line, line in enumerate(itertools.islice(file, LINES_TO_FIND_HEADER), start=1):
+            for delimiter in DELIMITERS:
                 cells = next(csv.reader([line[:10_000]], delimiter=delimiter), [])
                 names = [cell.strip("\ufeff\"'# \t\xa0").lower() for cell in cells]
                 if set(self._columns) <= set(names):

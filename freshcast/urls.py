@@ -98,6 +98,11 @@ def _host_of_start(start: str) -> str:
     return urlsplit(start).hostname or ""
 
 
+def after_host(url: str) -> str:
+    """The path and query of a URL from `web_url`, without the first slash."""
+    return url.split("/", 3)[-1]
+
+
 def origin_of(url: str) -> str:
     """Scheme, host and port, which is what one robots.txt governs."""
     parts = urlsplit(url)

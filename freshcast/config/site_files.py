@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from freshcast.config.site_values import listing_url
+from freshcast.tables import DELIMITERS, LINES_TO_FIND_HEADER
 
 _SYNONYMS = {
     "listings": "url urls listing link links address feed feeds feedurl rss xmlurl website domain "
@@ -26,8 +27,6 @@ _FIELDS = {
     for field, others in _SYNONYMS.items()
     for spelling in (field.replace("_", ""), *others.split())
 }
-_DELIMITERS = ",;\t|"
-_LINES_TO_FIND_HEADER = 30
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _MARKUP = re.compile(r"<(?:opml|outline)\b|<!DOCTYPE NETSCAPE-Bookmark", re.I)
 _TOML_HEADER = re.compile(r"\s*\[\[?[^\[\]=,]+\]\]?\s*(?:#.*)?")
@@ -47,8 +46,8 @@ def rows_of(text: str, suffix: str) -> Iterator[Row]:
         return _outlines("\n".join(lines))
     if suffix == ".toml" or _TOML_PAIR.search(text):
         return _toml_rows(lines)
-    for at, line in enumerate(lines[:_LINES_TO_FIND_HEADER]):
-        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
+    for at, line in enumerate(lines[:LINES_TO_FIND_HEADER]):
+        for delimiter in sorted(DELIMITERS, key=line.count, reverse=True):
             cells = _cells(line, delimiter)
             if "listings" in (header := _header(cells)) and not any(map(_is_address, cells)):
                 return _table_rows(lines, at, delimiter, header)
@@ -106,7 +105,7 @@ def _record(lines: list[str], at: int, delimiter: str) -> tuple[list[str] | None
     """A row's cells and its number of lines. A stray quote must not swallow the rows after it."""
     if lines[at].count('"') % 2 == 0:
         return _cells(lines[at], delimiter), 1
-    following = (f"{line}\n" for line in lines[at : at + _LINES_TO_FIND_HEADER])
+    following = (f"{line}\n" for line in lines[at : at + LINES_TO_FIND_HEADER])
     reader = csv.reader(following, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         return [cell.strip() for cell in next(reader)], reader.line_num
@@ -121,7 +120,7 @@ def _plain_rows(lines: list[str], *, is_table: bool) -> Iterator[Row]:
         # Spreadsheets add quotes and trailing separators to a single column.
         if not (entry := text.strip(",;\t").strip().strip("\"'")):
             continue
-        cells = max((list(filter(None, _cells(text, one))) for one in _DELIMITERS), key=len)
+        cells = max((list(filter(None, _cells(text, one))) for one in DELIMITERS), key=len)
         urls = list(filter(_is_address, cells))
         names = [cell for cell in cells if cell not in urls]
         is_whole = _is_address(entry) and not (is_table and names and names[0][0].isalpha())

@@ -14,6 +14,7 @@ from freshcast.store import identities, pages, versions
 from freshcast.store.identities import Known, Traits
 from freshcast.story_keys import story_key, without_amp
 from freshcast.timeunits import epoch
+from freshcast.urls import after_host
 
 _FORM_OR_NOTICE = re.compile(
     r"(?:^|/)(?:log-?in|sign-?in|register|subscribe|abo|search|consent|paywall|captcha|error"
@@ -33,7 +34,7 @@ def has_moved(answer: Answer) -> bool:
 
 def check_destination(answer: Answer) -> None:
     """Many sites send a story that is gone to their front page, or to a form."""
-    path, _, query = answer.chain.url.split("/", 3)[3].partition("?")
+    path, _, query = after_host(answer.chain.url).partition("?")
     is_front_page = not path and shape_of(path, query) is None
     if has_moved(answer) and (is_front_page or _FORM_OR_NOTICE.search(path)):
         status = Status.REMOVED if is_front_page else Status.UNREADABLE

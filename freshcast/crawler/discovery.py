@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from freshcast.pages.listed import Format
 from freshcast.planning.roster import Offer
 from freshcast.records import Listing
-from freshcast.urls import is_on_site, web_url
+from freshcast.urls import after_host, is_on_site, web_url
 
 _MOST_FEEDS, _MOST_NEWS_SITEMAPS, _MOST_OTHER_SITEMAPS = 4, 3, 2
 _NEWS = re.compile(r"news|nachrichten|noticias|notizie|latest|recent", re.I)
@@ -19,7 +19,7 @@ def offers_of_page(url: str, feeds: Sequence[str], sitemaps: Iterable[str]) -> l
     path = urlsplit(url).path
     if not _FRONT_PAGE.fullmatch(path):
         section = path.strip("/").rpartition("/")[2]
-        own = [feed for feed in feeds if section in _after_host(feed)]
+        own = [feed for feed in feeds if section in after_host(feed)]
         return [Offer(feed) for feed in (own or feeds)[:_MOST_FEEDS]]
     found = (web_url(reference, url) for reference in sitemaps)
     on_site = [one for one in dict.fromkeys(found) if one and is_on_site(one, url)]
@@ -30,7 +30,7 @@ def offers_of_page(url: str, feeds: Sequence[str], sitemaps: Iterable[str]) -> l
 
 
 def says_news(url: str) -> bool:
-    return bool(_NEWS.search(_after_host(url)))
+    return bool(_NEWS.search(after_host(url)))
 
 
 def is_of_use(listing: Listing, found: Format) -> bool:
@@ -40,7 +40,3 @@ def is_of_use(listing: Listing, found: Format) -> bool:
     if found is Format.SITEMAP:
         return listing.is_part or says_news(listing.url)
     return found is not Format.HTML
-
-
-def _after_host(url: str) -> str:
-    return url.split("/", 3)[3]

@@ -1,6 +1,5 @@
 """Reads a listing that has answered, stores what it shows, and tells the planner."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +10,7 @@ from freshcast.crawler import discovery, validators
 from freshcast.crawler.desk import Answer, Desk
 from freshcast.crawler.readers import UnreadableError
 from freshcast.crawler.robots import Robots
+from freshcast.pages.change import short_digest
 from freshcast.pages.listed import Format, Link
 from freshcast.pages.listings import read_listing
 from freshcast.pages.noise import without_ticking
@@ -169,14 +169,12 @@ def _read(answer: Answer, site: Site) -> _Contents:
     unfiltered, listings = (list(map(_entry, links)) for links in (listed.links, listed.listings))
     entries = [entry for entry in unfiltered if site.wants(entry.url)]
     shown = " ".join(f"{entry.url} {entry.cue}" for entry in (*entries, *listings))
-    return _Contents(listed.format, entries, listings, unfiltered, _digest(shown))
+    return _Contents(listed.format, entries, listings, unfiltered, short_digest(shown))
 
 
 def _entry(link: Link) -> Entry:
     cue = " ".join(without_ticking(link.cue).split())
     published_at, modified_at = epoch(link.published_at), epoch(link.modified_at)
-    return Entry(link.url, published_at, modified_at, epoch(link.rough_at), cue and _digest(cue))
-
-
-def _digest(text: str) -> str:
-    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+    return Entry(
+        link.url, published_at, modified_at, epoch(link.rough_at), cue and short_digest(cue)
+    )

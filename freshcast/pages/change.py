@@ -33,10 +33,13 @@ def compare(old: Article, new: Article) -> Change:
     )
 
 
-def content_digest(*texts: str) -> str:
+def short_digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def content_digest(text: str) -> str:
     """Equal for two texts just if `compare` finds no change between them."""
-    joined = "\0".join(" ".join(_tokens(text)) for text in texts)
-    return hashlib.blake2b(joined.encode(errors="replace"), digest_size=8).hexdigest()
+    return short_digest(" ".join(_tokens(text)))
 
 
 def share_kept(old: str, new: str) -> float:

@@ -146,8 +146,7 @@ def _has_one_owner(domain: str) -> bool:
     from tldextract import TLDExtract  # slow to import, and seldom needed
 
     split = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
-    parts = split(domain)
-    return bool(parts.domain) and not parts.ipv4 and not domain[-1].isdigit()
+    return bool(split(domain).domain) and not domain[-1].isdigit()
 
 
 def _without_amp_copies(links: list[Link]) -> list[Link]:

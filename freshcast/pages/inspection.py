@@ -10,6 +10,7 @@ from freshcast.pages.link_shapes import shape_of
 from freshcast.pages.listed import Format, Listed
 from freshcast.pages.listings import read_listing, unzipped
 from freshcast.pages.markup import parse_html
+from freshcast.urls import after_host
 
 UNKNOWN_ADDRESS = "https://unknown.invalid/"
 
@@ -25,7 +26,7 @@ class Inspection:
     def looks_like_story(self) -> bool:
         if self.reading is None or not self.listed.links:
             return self.reading is not None
-        article, path = self.reading.article, self.url.split("/", 3)[3]
+        article, path = self.reading.article, after_host(self.url)
         shape = shape_of(*path.partition("?")[::2])
         if not self.reading.has_story or (shape is None and self.url != UNKNOWN_ADDRESS):
             return False

@@ -13,7 +13,7 @@ from freshcast.pages.dates import claimed_time, rough_time
 from freshcast.pages.link_shapes import shape_of
 from freshcast.pages.listed import Format, Link, Listed
 from freshcast.pages.markup import one_line
-from freshcast.urls import web_url, without_tracking
+from freshcast.urls import after_host, web_url, without_tracking
 
 
 def read_sitemap(xml: bytes, url: str, zone: tzinfo | None, *, is_index: bool) -> Listed:
@@ -24,7 +24,7 @@ def read_sitemap(xml: bytes, url: str, zone: tzinfo | None, *, is_index: bool) -
         if not (target := entry.get("loc") and web_url(entry["loc"], url)):
             continue
         is_news |= "news" in entry
-        path, _, query = target.split("/", 3)[3].partition("?")
+        path, _, query = after_host(target).partition("?")
         if is_index or "news" in entry or shape_of(path, query):
             link = _link(without_tracking(target), entry, zone)
             links.setdefault(link.url, link)

@@ -8,6 +8,7 @@ from freshcast.planning.backoff import UNREAD_LIFETIME_S
 from freshcast.planning.budget import Budget
 from freshcast.records import Arrival, Entry, Story, believed
 from freshcast.timeunits import DAY
+from freshcast.urls import after_host
 
 ARCHIVE_AGE_S = 2 * DAY
 MOST_FOLLOWED = 1000
@@ -105,4 +106,4 @@ def followed(entries: Sequence[Entry], now: float) -> list[Entry]:
 
 
 def _numbers(url: str) -> list[int]:
-    return [int(digits) for digits in re.findall(r"\d{1,18}", url.split("/", 3)[-1])]
+    return [int(digits) for digits in re.findall(r"\d{1,18}", after_host(url))]

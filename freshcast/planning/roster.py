@@ -14,6 +14,7 @@ from freshcast.planning.arrivals import ARCHIVE_AGE_S
 from freshcast.planning.frontier import Frontier
 from freshcast.planning.rules import Rules
 from freshcast.records import Entry, Listing
+from freshcast.urls import after_host
 
 # Patience is counted in stories that a senior had too.
 _PATIENCE = 10.0
@@ -39,7 +40,7 @@ def parts_to_offer(parts: Sequence[Entry], now: float) -> list[Offer]:
     """Of an index's sitemaps, newest first: the live one of each series, and a few before."""
     series: dict[str, Entry] = {}
     for part in parts:
-        path = part.url.split("/", 3)[-1]
+        path = after_host(part.url)
         is_stale = part.rough_at is not None and part.rough_at < now - ARCHIVE_AGE_S
         if not (is_stale and series):
             series.setdefault(_VARYING.sub("#", path), part)

@@ -6,13 +6,11 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, exists, select, update
 
 from freshcast.records import Story
-from freshcast.store.rows import from_row, in_chunks, insert_new, site_id, story_id
+from freshcast.store.rows import STORIES, from_row, in_chunks, insert_new, site_id, story_id
 from freshcast.store.schema import (
     aliases,
     clues,
     placements,
-    sightings,
-    sites,
     stories,
     story_links,
 )
@@ -140,14 +138,12 @@ def _closes_family(connection: Connection, family: str, story: int) -> bool:
 
 
 def _absorb(connection: Connection, url: str, into: int) -> Story:
-    query = select(stories, sites.c.name.label("site")).join(sites).where(stories.c.url == url)
-    row = connection.execute(query).mappings().one()
+    row = connection.execute(STORIES.where(stories.c.url == url)).mappings().one()
     own = placements.c.story_id == row["id"]
     showing = select(placements.c.listing_id).filter_by(story_id=into, unlisted_at=None)
     connection.execute(delete(placements).where(own, placements.c.listing_id.in_(showing)))
     connection.execute(update(placements).where(own).values(story_id=into, cue=None))
     connection.execute(update(aliases).filter_by(story_id=row["id"]).values(story_id=into))
-    connection.execute(delete(sightings).filter_by(story_id=row["id"]))
     connection.execute(delete(story_links).filter_by(target_id=row["id"]))
     connection.execute(delete(story_links).filter_by(source_id=row["id"]))
     connection.execute(delete(stories).filter_by(id=row["id"]))

@@ -7,11 +7,10 @@ from sqlalchemy import Connection, RowMapping, Table, bindparam, insert, or_, se
 
 from freshcast.records import Arrival, Entry, FetchHints, Listing, Story
 from freshcast.store import identities
-from freshcast.store.rows import from_row, in_chunks, insert_new, site_id, to_row
-from freshcast.store.schema import listings, placements, sites, stories
+from freshcast.store.rows import STORIES, from_row, in_chunks, insert_new, site_id, to_row
+from freshcast.store.schema import listings, placements, stories
 from freshcast.story_keys import story_key
 
-_STORIES = select(stories, sites.c.name.label("site")).join(sites)
 _IS_CURRENT = placements.c.unlisted_at.is_(None)
 
 
@@ -38,7 +37,7 @@ def live_stories(
     connection: Connection, site_names: Collection[str], changed_after: float
 ) -> list[tuple[Story, FetchHints]]:
     """The sites' stories that are unread, still listed, or changed lately."""
-    query = _STORIES.where(
+    query = STORIES.where(
         ~stories.c.is_abandoned,
         or_(
             stories.c.changed_at.is_(None),
@@ -50,7 +49,7 @@ def live_stories(
 
 
 def story_at(connection: Connection, url: str) -> tuple[Story, FetchHints]:
-    return _story(connection.execute(_STORIES.where(stories.c.url == url)).mappings().one())
+    return _story(connection.execute(STORIES.where(stories.c.url == url)).mappings().one())
 
 
 def record_links(
@@ -176,7 +175,7 @@ def _place(
 def _story_rows(connection: Connection, ids: Sequence[int]) -> list[RowMapping]:
     rows: dict[int, RowMapping] = {}
     for chunk in in_chunks(ids):
-        query = _STORIES.where(stories.c.id.in_(chunk))
+        query = STORIES.where(stories.c.id.in_(chunk))
         rows |= {row["id"]: row for row in connection.execute(query).mappings()}
     return [rows[key] for key in ids]
 

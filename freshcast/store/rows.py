@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 Record = TypeVar("Record", bound="DataclassInstance")
 Value = TypeVar("Value")
 
+STORIES = select(stories, sites.c.name.label("site")).join(sites)
+"""With every field of a `Story`."""
+
 _VALUES_PER_QUERY = 500
 
 
