@@ -13,5 +13,13 @@ class StoreError(FreshcastError):
     """The database cannot be opened, read or written."""
 
 
+class OutageError(StoreError):
+    """The database is out of reach, or has dropped this worker. Trying again later may work."""
+
+
+class ConflictError(OutageError):
+    """A transaction ran into another worker's, and was undone."""
+
+
 class DataError(FreshcastError):
     """A trace or a graph cannot be read, or cannot answer what was asked."""

@@ -11,6 +11,9 @@ from zoneinfo import ZoneInfo
 from freshcast.timeunits import isoformat
 from freshcast.urls import fits_pattern
 
+FORBIDDEN = "robots.txt forbids it"
+"""One of the problems that a page can have."""
+
 
 @dataclass(frozen=True, slots=True)
 class Site:
@@ -243,6 +246,8 @@ class FetchHints:
     """Where a story is read, if its slug has changed."""
     may_leave_site: bool = False
     """A feed's link may redirect to any host."""
+    problem: str | None = None
+    """Why the latest attempt came to nothing, if it did."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

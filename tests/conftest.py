@@ -4,10 +4,35 @@ import pytest
 from hypothesis import settings
 
 from tests.support.lab import ROOT, Lab
+from tests.support.postgres import SERVER, new_database
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support.simulation")
+
+
+@pytest.fixture
+def postgres():
+    """The URL of a new, empty database."""
+    if not SERVER:
+        pytest.skip("needs PostgreSQL: run `.ci/with-postgres uv run pytest`")
+    with new_database() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path):
+    """A place for a database, in each store."""
+    if request.param == "sqlite":
+        return str(tmp_path / "freshcast.db")
+    return request.getfixturevalue("postgres")
+
+
+@pytest.fixture
+def any_lab(location, lab):
+    """A lab whose crawls and commands use each store in turn."""
+    lab.database = location
+    return lab
 
 
 @pytest.fixture

@@ -14,7 +14,9 @@ from freshcast.terminal import printable
 
 DatabaseOption = Annotated[
     str,
-    typer.Option("--database", envvar="FRESHCAST_DATABASE", help="The crawl's database file."),
+    typer.Option(
+        "--database", envvar="FRESHCAST_DATABASE", help="The crawl's database: a file or a URL."
+    ),
 ]
 PlotOption = Annotated[
     Path | None, typer.Option("--plot", metavar="FILE", help="Draw plots, as .png, .svg or .pdf.")

@@ -23,8 +23,9 @@ from freshcast.crawler.visits import Visits
 from freshcast.errors import StoreError
 from freshcast.planning.arrivals import Reception
 from freshcast.planning.planner import Planner
+from freshcast.recall import allocation_json
 from freshcast.records import Version
-from freshcast.store import history
+from freshcast.store import crawls, history
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ class Crawl:
         polls = Polls(self._desk, robots, reception, discovers=options.discovers)
         self._recorder = Recorder(self._desk, polls, Visits(self._desk, options.change_test))
         self._dispatcher = Dispatcher(self._desk, self._recorder, robots)
-        self._nightly = NightlyRefit(setup.database.path, options.refit_at)
+        self._nightly = NightlyRefit(setup.database.backend.location, options.refit_at)
 
     @property
     def failure(self) -> StoreError | None:
@@ -100,6 +101,8 @@ class Crawl:
         self._publish_stats()
         with suppress(StoreError):  # now in `failure`, which ends the crawl
             await self._take_up_refit()
+            standing = allocation_json(self._planner.allocation)
+            await self._journal.write(crawls.save_standing, "news", standing, self.clock())
 
     async def close(self) -> None:
         await self._nightly.stop()

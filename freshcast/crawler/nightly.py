@@ -7,7 +7,6 @@ import signal
 import sys
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
-from pathlib import Path
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from apscheduler.triggers.cron import CronTrigger
@@ -28,7 +27,7 @@ def was_missed(refit_at: time, last_refit_at: float | None, now: float) -> bool:
 
 
 class NightlyRefit:
-    def __init__(self, database: Path, at: time) -> None:
+    def __init__(self, database: str, at: time) -> None:
         self._database = database
         self._at = at
         self._scheduler = AsyncIOScheduler(timezone=UTC)

@@ -11,7 +11,7 @@ from freshcast.crawler.polls import Polls
 from freshcast.crawler.readers import UnreadableError
 from freshcast.crawler.visits import Visits
 from freshcast.planning.tasks import Kind, Task
-from freshcast.records import Sighting, Status, Version
+from freshcast.records import FORBIDDEN, Sighting, Status, Version
 from freshcast.timeunits import format_duration
 
 logger = logging.getLogger(__name__)
@@ -48,8 +48,8 @@ class Recorder:
         """`refusal` is what a settled answer, such as 404 or a wall, says; None for an error."""
         desk = self._desk
         desk.progress.count("failures")
-        if desk.hints(task).location:  # the move may not have been permanent after all
-            desk.keep_hints(task, replace(desk.hints(task), location=None))
+        # A move may not have been permanent after all.
+        desk.keep_hints(task, replace(desk.hints(task), location=None, problem=problem))
         if task.kind is Kind.POLL:
             self._record_failed_poll(task, problem, now, refusal)
         else:
@@ -59,6 +59,7 @@ class Recorder:
     def record_forbidden(self, task: Task, until: float, now: float) -> None:
         desk = self._desk
         desk.progress.count("forbidden")
+        desk.keep_hints(task, replace(desk.hints(task), problem=FORBIDDEN))
         if task.kind is not Kind.POLL:
             desk.journal.batch.stories[task.url] = desk.planner.observe_forbidden(task, until)
         elif desk.planner.listing(task.url).parent:

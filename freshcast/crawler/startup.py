@@ -14,14 +14,13 @@ from freshcast.crawler import robots
 from freshcast.crawler.nightly import was_missed
 from freshcast.errors import ConfigError
 from freshcast.planning.memory import Memory
-from freshcast.planning.rates import RECENT_S, TALLY_SPAN_S
 from freshcast.practice import newsroom
+from freshcast.recall import CrawlRecord, recall
 from freshcast.records import FetchHints, Listing, RobotsFile, Site
-from freshcast.store import conduct, history, pages
+from freshcast.store import conduct, crawls, history
 from freshcast.store.database import Database
 from freshcast.store.sites import register
 from freshcast.terminal import counted
-from freshcast.timeunits import start_of
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +70,7 @@ def prepare(settings: BaseSettings, sites_argument: object, clock: Callable[[], 
             counted(len(sites), "site"),
             options.rules.policy,
             options.rules.budget,
-            database.path,
+            database.name,
         )
         setup.resources.push(resources.pop_all())
         return setup
@@ -116,12 +115,14 @@ def _load(
     database: Database, options: Options, sites: Sequence[Site], clock: Callable[[], float]
 ) -> Setup:
     rules, now = options.rules, clock()
-    window_start = start_of(now, rules.budget.window_s)
     with database.writing() as connection:
         listings = _wanted(register(connection, sites), options)
+        record = CrawlRecord(spider="news", rules=rules, sites=sites, started_at=now, seen_at=now)
+        crawls.save(connection, record.as_row())
     with database.reading() as connection:
-        names = {site.name for site in sites}
-        stories = pages.live_stories(connection, names, now - rules.follow_unlisted_s)
+        # Stored waits were chosen under the old settings; a start always tries again.
+        polled = [replace(listing, retry_at=0.0) for listing, _ in listings]
+        memory, story_hints = recall(connection, rules, sites, polled, now)
         last_refit_at = history.last_refit_at(connection)
         return Setup(
             clock=clock,
@@ -129,23 +130,9 @@ def _load(
             options=options,
             sites=sites,
             database=database,
-            memory=Memory(
-                # Stored waits were chosen under the old settings; a start always tries again.
-                listings=[replace(listing, retry_at=0.0) for listing, _ in listings],
-                weights={site.name: site.weight for site in sites},
-                max_intervals_s={s.name: s.max_interval_s for s in sites if s.max_interval_s},
-                stories=[story for story, _ in stories],
-                links=pages.current_links(connection),
-                tallies=history.totals_since(connection, now - TALLY_SPAN_S),
-                recent_hours=history.hours_since(connection, now - RECENT_S),
-                models=history.load_models(connection),
-                rests=conduct.open_rests(connection, now),
-                spent=conduct.spent_between(
-                    connection, window_start, window_start + rules.budget.window_s
-                ),
-            ),
+            memory=memory,
             listing_hints={listing.url: hints for listing, hints in listings},
-            story_hints={story.url: hints for story, hints in stories},
+            story_hints=story_hints,
             robots_files=conduct.robots_files_since(connection, now - robots.LIFETIME_S),
             last_refit_at=last_refit_at,
             needs_refit=history.has_counts(connection)

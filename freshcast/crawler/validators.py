@@ -38,6 +38,7 @@ def after_reply(known: FetchHints, chain: Chain, reply: Reply, now: float) -> Fe
             etag=etag or known.etag,
             last_modified=last_modified or known.last_modified,
             not_modified=known.not_modified + 1,
+            problem=None,
         )
     if not HTTPStatus.OK <= reply.status < HTTPStatus.MULTIPLE_CHOICES:
         return None
@@ -50,6 +51,7 @@ def after_reply(known: FetchHints, chain: Chain, reply: Reply, now: float) -> Fe
         body_digest=hashlib.blake2b(reply.body, digest_size=16).hexdigest(),
         read_at=now,
         not_modified=0,
+        problem=None,
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from freshcast.forecasting.site_models import SiteModels
 from freshcast.planning import backoff, overflow
+from freshcast.planning.allocation import Allocation
 from freshcast.planning.budget import Account
 from freshcast.planning.frontier import Frontier
 from freshcast.planning.hints import Hints
@@ -275,6 +276,10 @@ class Planner:
 
     def host_delay_s(self, host: str) -> float:
         return self._hosts[host].delay_s
+
+    @property
+    def allocation(self) -> Allocation:
+        return self._schedule.allocation
 
     @property
     def slowed_interval_s(self) -> float | None:

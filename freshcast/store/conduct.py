@@ -11,7 +11,10 @@ from freshcast.store.schema import hosts, robots_files, spending
 
 def add_spending(connection: Connection, by_minute: Mapping[int, int]) -> None:
     """A negative number gives back requests that were reserved and not used."""
-    rows = ({"minute": minute, "requests": count} for minute, count in by_minute.items())
+    rows = (
+        {"minute": minute, "requests": count, "polls": 0, "fetches": 0, "revisits": 0}
+        for minute, count in by_minute.items()
+    )
     upsert(connection, spending, rows, adding=True)
 
 

@@ -1,7 +1,7 @@
 """Hourly counts, and the models fitted to them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from sqlalchemy import Connection, func, insert, select, update
@@ -10,7 +10,7 @@ from freshcast.forecasting.forecast import Forecast
 from freshcast.forecasting.hazard import EditHazard
 from freshcast.forecasting.site_models import SiteModels
 from freshcast.records import Tally
-from freshcast.store.rows import from_row, site_id, to_row, upsert
+from freshcast.store.rows import from_row, of_sites, site_id, to_row, upsert
 from freshcast.store.schema import forecasts, hourly_counts, refits, sites
 
 
@@ -30,17 +30,21 @@ def latest_counts(connection: Connection, site: str, hours: int | None) -> dict[
     return {row["hour"]: from_row(Tally, row) for row in rows}
 
 
-def totals_since(connection: Connection, since: float) -> dict[str, Tally]:
+def totals_since(
+    connection: Connection, since: float, names: Sequence[str] | None = None
+) -> dict[str, Tally]:
     sums = [func.sum(hourly_counts.c[name]).label(name) for name in to_row(Tally())]
     query = select(sites.c.name, *sums).join(hourly_counts).where(hourly_counts.c.hour >= since)
-    rows = connection.execute(query.group_by(sites.c.name)).mappings()
+    rows = of_sites(connection, query.group_by(sites.c.name), names)
     return {row["name"]: from_row(Tally, row) for row in rows}
 
 
-def hours_since(connection: Connection, since: float) -> dict[str, dict[int, Tally]]:
+def hours_since(
+    connection: Connection, since: float, names: Sequence[str] | None = None
+) -> dict[str, dict[int, Tally]]:
     query = select(sites.c.name, hourly_counts).join(sites).where(hourly_counts.c.hour >= since)
     hours: dict[str, dict[int, Tally]] = {}
-    for row in connection.execute(query).mappings():
+    for row in of_sites(connection, query, names):
         hours.setdefault(row["name"], {})[row["hour"]] = from_row(Tally, row)
     return hours
 
@@ -61,14 +65,16 @@ def save_models(connection: Connection, site: str, models: SiteModels, now: floa
     upsert(connection, forecasts, [row])
 
 
-def load_models(connection: Connection) -> dict[str, SiteModels]:
+def load_models(
+    connection: Connection, names: Sequence[str] | None = None
+) -> dict[str, SiteModels]:
     query = select(sites.c.name, forecasts.c.model_json, forecasts.c.hazard_json).join(forecasts)
     return {
-        site: SiteModels(
-            Forecast.from_plain(json.loads(forecast)),
-            hazard and EditHazard.from_plain(json.loads(hazard)),
+        row["name"]: SiteModels(
+            Forecast.from_plain(json.loads(row["model_json"])),
+            row["hazard_json"] and EditHazard.from_plain(json.loads(row["hazard_json"])),
         )
-        for site, forecast, hazard in connection.execute(query)
+        for row in of_sites(connection, query, names)
     }
 
 

@@ -1,14 +1,14 @@
 """Listings, their stories, and which story is on which listing."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, RowMapping, Table, bindparam, insert, or_, select, update
+from sqlalchemy import Connection, RowMapping, Table, bindparam, exists, insert, or_, select, update
 
 from freshcast.records import Arrival, Entry, FetchHints, Listing, Story
 from freshcast.store import identities
-from freshcast.store.rows import STORIES, from_row, in_chunks, insert_new, site_id, to_row
-from freshcast.store.schema import listings, placements, stories
+from freshcast.store.rows import STORIES, from_row, in_chunks, insert_new, of_sites, site_id, to_row
+from freshcast.store.schema import listings, placements, sites, stories
 from freshcast.story_keys import story_key
 
 _IS_CURRENT = placements.c.unlisted_at.is_(None)
@@ -23,29 +23,35 @@ class Shown(NamedTuple):
     """Those that it says have changed."""
 
 
-def current_links(connection: Connection) -> dict[str, dict[str, int]]:
+def current_links(
+    connection: Connection, names: Sequence[str] | None = None
+) -> dict[str, dict[str, int]]:
     """The stories that each listing showed at its last poll, and where each arrived on it."""
-    query = select(listings.c.url, stories.c.url, placements.c.position).select_from(placements)
+    query = (
+        select(listings.c.url.label("listing"), stories.c.url, placements.c.position)
+        .select_from(placements.join(listings).join(sites))
+        .join(stories, stories.c.id == placements.c.story_id)
+        .where(_IS_CURRENT)
+    )
     links: dict[str, dict[str, int]] = {}
-    rows = connection.execute(query.join(listings).join(stories).where(_IS_CURRENT))
-    for listing, story, position in rows:
-        links.setdefault(listing, {})[story] = position
+    for row in of_sites(connection, query, names):
+        links.setdefault(row["listing"], {})[row["url"]] = row["position"]
     return links
 
 
 def live_stories(
-    connection: Connection, site_names: Collection[str], changed_after: float
-) -> list[tuple[Story, FetchHints]]:
+    connection: Connection, names: Sequence[str], changed_after: float
+) -> Iterator[tuple[Story, FetchHints]]:
     """The sites' stories that are unread, still listed, or changed lately."""
     query = STORIES.where(
         ~stories.c.is_abandoned,
         or_(
             stories.c.changed_at.is_(None),
             stories.c.changed_at > changed_after,
-            stories.c.id.in_(select(placements.c.story_id).where(_IS_CURRENT)),
+            exists().where(placements.c.story_id == stories.c.id, _IS_CURRENT),
         ),
-    ).order_by(stories.c.id)
-    return [_story(r) for r in connection.execute(query).mappings() if r["site"] in site_names]
+    )
+    return map(_story, of_sites(connection, query.order_by(stories.c.id), names))
 
 
 def story_at(connection: Connection, url: str) -> tuple[Story, FetchHints]:

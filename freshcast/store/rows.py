@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import Connection, RowMapping, ScalarSelect, Table, select
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import Connection, Insert, RowMapping, ScalarSelect, Select, Table, select
+from sqlalchemy.dialects import postgresql, sqlite
 
 from freshcast.store.schema import sites, stories
 
@@ -43,24 +44,46 @@ def in_chunks(values: Sequence[Value]) -> Iterator[Sequence[Value]]:
         yield values[start : start + _VALUES_PER_QUERY]
 
 
+def of_sites(
+    connection: Connection, query: Select[Any], names: Sequence[str] | None
+) -> Iterator[RowMapping]:
+    """The rows of a query that joins `sites`: for those that are named, or else for all."""
+    if names is None:
+        yield from connection.execute(query).mappings()
+    for chunk in in_chunks(names or ()):
+        yield from connection.execute(query.where(sites.c.name.in_(chunk))).mappings()
+
+
 def insert_new(connection: Connection, table: Table, rows: Iterable[dict[str, Any]]) -> None:
     """Insert the rows whose keys are not there yet."""
     if listed := list(rows):
-        connection.execute(insert(table).on_conflict_do_nothing(), listed)
+        connection.execute(_insert_new(connection.dialect.name, table), listed)
 
 
 def upsert(
     connection: Connection, table: Table, rows: Iterable[dict[str, Any]], *, adding: bool = False
 ) -> None:
     """Insert `rows`; where the primary key exists, replace the values or add to them."""
-    if not (listed := list(rows)):
-        return
-    statement = insert(table)
+    if listed := list(rows):
+        connection.execute(_upsert(connection.dialect.name, table, adding), listed)
+
+
+@cache
+def _insert_new(dialect: str, table: Table) -> Insert:
+    return _insert(dialect, table).on_conflict_do_nothing()
+
+
+@cache
+def _upsert(dialect: str, table: Table, adding: bool) -> Insert:
+    statement = _insert(dialect, table)
     new = statement.excluded
     values = {
         column.name: column + new[column.name] if adding else new[column.name]
         for column in table.columns
         if not column.primary_key
     }
-    key = list(table.primary_key)
-    connection.execute(statement.on_conflict_do_update(index_elements=key, set_=values), listed)
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
+
+
+def _insert(dialect: str, table: Table) -> postgresql.Insert | sqlite.Insert:
+    return postgresql.insert(table) if dialect == "postgresql" else sqlite.insert(table)

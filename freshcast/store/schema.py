@@ -19,6 +19,12 @@ from sqlalchemy import (
     true,
 )
 
+REVISION = "0004"
+"""The latest migration."""
+
+# In SQLite, only a plain integer key numbers itself.
+_BIG_KEY = BigInteger().with_variant(Integer, "sqlite")
+
 # Named constraints can be altered by later migrations, on SQLite too.
 metadata = MetaData(
     naming_convention={
@@ -31,7 +37,7 @@ metadata = MetaData(
 
 def _fetch_columns() -> list[Column[Any]]:
     """How requests for a page have gone, which is the same for listings and stories."""
-    hints = ("location", "answered_url", "etag", "last_modified", "body_digest")
+    hints = ("location", "answered_url", "etag", "last_modified", "body_digest", "problem")
     return [
         Column("fingerprint", Text),
         Column("read_at", Double),
@@ -77,7 +83,7 @@ listings = Table(
 stories = Table(
     "stories",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _BIG_KEY, primary_key=True),
     Column("site_id", ForeignKey("sites.id"), nullable=False),
     Column("url", Text, nullable=False, unique=True),
     Column("position", Integer, nullable=False),
@@ -98,8 +104,10 @@ stories = Table(
     Column("is_archived", Boolean, nullable=False, server_default=false()),
     Column("claimed_at", Double),
     Column("canonical", Text),
+    Column("quality", Double),
     *_fetch_columns(),
     Index("ix_stories_by_site", "site_id", "first_seen_at"),
+    Index("ix_stories_by_change", "changed_at"),
 )
 
 # Every address that leads to a story, its own included, as `urls.story_key` spells it.
@@ -124,7 +132,7 @@ clues = Table(
 placements = Table(
     "placements",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _BIG_KEY, primary_key=True),
     Column("listing_id", ForeignKey("listings.id"), nullable=False),
     Column("story_id", ForeignKey("stories.id"), nullable=False),
     Column("position", Integer, nullable=False),
@@ -148,7 +156,7 @@ story_links = Table(
 versions = Table(
     "versions",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _BIG_KEY, primary_key=True),
     Column("story_id", ForeignKey("stories.id"), nullable=False),
     # Its own column, because a story passes to another site if the first is no longer crawled.
     Column("site_id", ForeignKey("sites.id"), nullable=False),
@@ -161,6 +169,7 @@ versions = Table(
     Column("modified_at", Double),
     Column("unchanged_at", Double),
     Column("diff_json", Text),
+    Column("is_pruned", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("story_id", "number"),
     sqlite_autoincrement=True,
 )
@@ -168,7 +177,7 @@ versions = Table(
 sightings = Table(
     "sightings",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _BIG_KEY, primary_key=True),
     Column("story_id", ForeignKey("stories.id"), nullable=False),
     Column("seen_at", Double, nullable=False),
     Column("status", Text, nullable=False),
@@ -198,6 +207,7 @@ hourly_counts = Table(
     Column("listed_s", Double, nullable=False),
     Column("unlistings", Double, nullable=False),
     Column("in_links", Double, nullable=False),
+    Index("ix_hourly_counts_by_hour", "hour"),
 )
 
 # The pages of imported traces. They have no address or text, and only the refit reads them.
@@ -235,6 +245,11 @@ spending = Table(
     metadata,
     Column("minute", BigInteger, primary_key=True, autoincrement=False),
     Column("requests", Integer, nullable=False),
+    # The rest of the requests went to robots.txt and redirects, or were lost in a crash.
+    *(
+        Column(purpose, Integer, nullable=False, server_default="0")
+        for purpose in ("polls", "fetches", "revisits")
+    ),
 )
 
 hosts = Table(
@@ -251,4 +266,52 @@ robots_files = Table(
     Column("origin", Text, primary_key=True),
     Column("text", Text, nullable=False),
     Column("fetched_at", Double, nullable=False),
+)
+
+# How another spider asked for each of its listings and stories, as JSON.
+requests = Table(
+    "requests",
+    metadata,
+    Column("spider", Text, primary_key=True),
+    Column("url", Text, primary_key=True),
+    Column("request_json", Text, nullable=False),
+)
+
+crawls = Table(
+    "crawls",
+    metadata,
+    Column("spider", Text, primary_key=True),
+    Column("rules_json", Text, nullable=False),
+    Column("sites_json", Text, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("seen_at", Double, nullable=False),
+    Column("allocation_json", Text),
+)
+
+# The last version that each webhook has taken, by a digest of its URL, which may hold a secret.
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("version_id", BigInteger, nullable=False),
+)
+
+# Only on PostgreSQL do these two have rows. A lease lasts as long as its worker's row.
+workers = Table(
+    "workers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("team", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("report_json", Text),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("worker", Text, nullable=False),
+    Column("wanted_by", Text),
+    Index("ix_leases_by_worker", "worker", "wanted_by"),
 )

@@ -37,7 +37,13 @@ def register(connection: Connection, wanted: Sequence[Site]) -> list[tuple[Listi
                 connection.execute(moved.values(site_id=site_id(site.name), **_NAMED))
             else:
                 _add_listing(connection, site.name, url)
-    rows = connection.execute(select(listings, sites.c.name.label("site")).join(sites)).mappings()
+    return listings_of(connection, wanted)
+
+
+def listings_of(connection: Connection, wanted: Sequence[Site]) -> list[tuple[Listing, FetchHints]]:
+    """The registered sites' named listings, and those that they led to."""
+    columns = [column for column in listings.c if column is not listings.c.ranking]
+    rows = connection.execute(select(*columns, sites.c.name.label("site")).join(sites)).mappings()
     by_url = {row["url"]: (from_row(Listing, row), from_row(FetchHints, row)) for row in rows}
     offspring: dict[str | None, list[str]] = {}
     for url, (listing, _) in by_url.items():

@@ -23,8 +23,9 @@ class Forker:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._parent = subprocess.Popen(command, env=env, text=True, **pipes)
 
-    def start(self, script, args, folder, stdout, stderr):
+    def start(self, script, args, folder, stdout, stderr, env=None):
         job = {"script": script, "args": args, "folder": folder, "output": [stdout, stderr]}
+        job["env"] = env or {}
         for path in job["output"]:
             path.touch()
         print(json.dumps(job, default=str), file=self._parent.stdin, flush=True)
@@ -84,6 +85,7 @@ def _next_job():
 
 def _run(job):
     os.chdir(job["folder"])
+    os.environ.update(job["env"])
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for number, path in enumerate(job["output"], start=1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), number)

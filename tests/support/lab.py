@@ -13,6 +13,8 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+from freshcast.store.database import is_postgres
+from tests.support import postgres
 from tests.support.forker import Forker
 from tests.support.web import Site
 
@@ -135,6 +137,7 @@ class Lab:
     def crawl(self, *sites, args=(), env=None, **settings):
         """Start `freshcast crawl`. Settings are given without their prefix."""
         (self.folder / "dns.json").write_text(json.dumps(self.dns))
+        settings = {"DATABASE": self.database, **settings}
         flags = [f"-sFRESHCAST_{n}={v}" for n, v in {**FAST, **settings}.items() if v is not None]
         arguments = ["crawl", *(getattr(site, "url", site) for site in sites), *flags, *args]
         launcher = Path(__file__).with_name("launcher.py")
@@ -148,7 +151,8 @@ class Lab:
     def run(self, *args):
         """Run a `freshcast` command to its end."""
         script, outputs = ROOT / "freshcast/__main__.py", (self._new_log(), self._new_log())
-        child = _forker(_COMMAND_IMPORTS).start(script, args, self.folder, *outputs)
+        env = {"FRESHCAST_DATABASE": self.database} if is_postgres(str(self.database)) else {}
+        child = _forker(_COMMAND_IMPORTS).start(script, args, self.folder, *outputs, env=env)
         self.cleanup.callback(child.kill)
         status = child.wait()
         return subprocess.CompletedProcess(args, status, *(p.read_text("utf-8") for p in outputs))
@@ -168,6 +172,8 @@ class Lab:
         return [json.loads(line) for line in result.stdout.splitlines()]
 
     def query(self, sql):
+        if is_postgres(str(self.database)):
+            return postgres.query(self.database, sql)
         with closing(sqlite3.connect(self.database)) as connection, connection:
             return connection.execute(sql).fetchall()
 

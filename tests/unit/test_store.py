@@ -15,15 +15,17 @@ from freshcast.errors import StoreError
 from freshcast.records import Arrival, Entry, Listing, Site, Version
 from freshcast.store import history, identities, links, lives, pages, sites, versions
 from freshcast.store.batch import Batch
-from freshcast.store.database import Database
-from freshcast.store.schema import metadata
+from freshcast.store.database import Database, is_postgres
+from freshcast.store.schema import REVISION, metadata
 
 A, B = (Listing(url=f"https://{name}/", site=name) for name in ("a.test", "news.a.test"))
 
 
 @pytest.fixture
-def database(tmp_path):
-    with Database(f"sqlite:///{tmp_path}/new folder/100%.db", for_crawl=True) as opened:
+def database(location):
+    if not is_postgres(location):
+        location = f"sqlite:///{location} in a new folder/100%.db"
+    with Database(location, for_crawl=True) as opened:
         with opened.writing() as connection:
             sites.register(connection, [Site(one.site, (one.url,)) for one in (A, B)])
         yield opened
@@ -58,6 +60,7 @@ def version(url, number=1):
 def test_the_migrations_build_exactly_the_schema_that_the_code_uses(database):
     with database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        assert MigrationContext.configure(connection).get_current_revision() == REVISION
 
 
 def test_a_database_of_the_first_schema_opens_whole(tmp_path):
@@ -115,7 +118,9 @@ def test_a_story_keeps_its_first_sighting_and_each_stay_on_a_listing_is_recorded
     assert [(s.url, s.position, s.first_seen_at) for s in stories] == [("y", 2, 1), ("z", 1, 2)]
     with database.reading() as connection:
         assert pages.current_links(connection) == {A.url: {"y": 1, "z": 1}}
-        stays = connection.exec_driver_sql("SELECT listed_at, unlisted_at FROM placements").all()
+        stays = connection.exec_driver_sql(
+            "SELECT listed_at, unlisted_at FROM placements ORDER BY id"
+        ).all()
     assert stays == [(1, 3), (1, 2), (2, None), (3, None)]
 
 
@@ -176,6 +181,7 @@ def test_versions_come_back_whole_and_in_order_however_many(database):
     assert list(versions.all_versions(database)) == stored
 
 
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 def test_a_batch_that_fills_the_disk_is_explained_and_leaves_nothing_behind(database):
     poll(database, A, ["x"], now=1)
     with database.reading() as connection:
@@ -197,19 +203,22 @@ def test_another_programs_database_is_left_untouched(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("location", "message"),
+    ("wrong", "message"),
     [
         ("missing.db", "There is no database"),
         (".", "is a folder"),
         ("", "must name an SQLite file"),
-        ("postgresql://user:secret@db.test/news", "must name an SQLite file"),
+        ("mysql://user:secret@db.test/news", "must name an SQLite file or a PostgreSQL"),
+        ("host=db.test password=secret", "must name an SQLite file or a PostgreSQL"),
+        ("postgresql://user:top@secret@db.test/news", "%40 for an @"),
+        ("postgresql://user:secret@db.test:port/news", "not a valid PostgreSQL URL"),
     ],
 )
 def test_a_wrong_location_is_explained_and_nothing_is_created(
-    tmp_path, monkeypatch, location, message
+    tmp_path, monkeypatch, wrong, message
 ):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(StoreError, match=message) as error:
-        Database(location)
+        Database(wrong)
     assert "secret" not in str(error.value)
     assert list(tmp_path.iterdir()) == []

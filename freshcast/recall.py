@@ -1,0 +1,93 @@
+"""What a planner needs from the store: to go on with a crawl, or to account for one."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from freshcast.planning.allocation import Allocation
+from freshcast.planning.budget import Budget
+from freshcast.planning.memory import Memory
+from freshcast.planning.rates import RECENT_S, TALLY_SPAN_S
+from freshcast.planning.rules import Policy, Rules
+from freshcast.records import FetchHints, Listing, Site
+from freshcast.store import conduct, history, pages
+from freshcast.store.crawls import CrawlRow
+from freshcast.store.database import Connection
+from freshcast.timeunits import start_of
+
+STANDING_EVERY_S = 5.0
+"""How often a running crawl stores its allocation, and so shows that it is alive."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CrawlRecord:
+    """A spider's latest crawl."""
+
+    spider: str
+    rules: Rules
+    sites: Sequence[Site]
+    started_at: float
+    seen_at: float
+    allocation: Allocation | None = None
+
+    @classmethod
+    def from_row(cls, row: CrawlRow) -> Self:
+        rules = json.loads(row.rules_json)
+        rules |= {"budget": Budget(**rules["budget"]), "policy": Policy(rules["policy"])}
+        allocation = row.allocation_json
+        return cls(
+            spider=row.spider,
+            rules=Rules(**rules),
+            sites=[Site(**_with_tuples(site)) for site in json.loads(row.sites_json)],
+            started_at=row.started_at,
+            seen_at=row.seen_at,
+            allocation=Allocation(**json.loads(allocation)) if allocation else None,
+        )
+
+    def as_row(self) -> CrawlRow:
+        return CrawlRow(
+            self.spider,
+            json.dumps(asdict(self.rules)),
+            json.dumps([asdict(site) for site in self.sites]),
+            self.started_at,
+            self.seen_at,
+            allocation_json(self.allocation) if self.allocation else None,
+        )
+
+
+def allocation_json(allocation: Allocation) -> str:
+    return json.dumps(asdict(allocation))
+
+
+def recall(
+    connection: Connection,
+    rules: Rules,
+    sites: Sequence[Site],
+    listings: Sequence[Listing],
+    now: float,
+) -> tuple[Memory, dict[str, FetchHints]]:
+    """What is known of these sites, and the hints of their live stories."""
+    names = [site.name for site in sites]
+    stories, hints = [], {}
+    for story, story_hints in pages.live_stories(connection, names, now - rules.follow_unlisted_s):
+        stories.append(story)
+        hints[story.url] = story_hints
+    window_start = start_of(now, rules.budget.window_s)
+    memory = Memory(
+        listings=listings,
+        weights={site.name: site.weight for site in sites},
+        max_intervals_s={site.name: site.max_interval_s for site in sites if site.max_interval_s},
+        stories=stories,
+        links=pages.current_links(connection, names),
+        tallies=history.totals_since(connection, now - TALLY_SPAN_S, names),
+        recent_hours=history.hours_since(connection, now - RECENT_S, names),
+        models=history.load_models(connection, names),
+        rests=conduct.open_rests(connection, now),
+        spent=conduct.spent_between(connection, window_start, window_start + rules.budget.window_s),
+    )
+    return memory, hints
+
+
+def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(one) if isinstance(one, list) else one for name, one in values.items()}

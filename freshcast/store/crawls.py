@@ -1,0 +1,33 @@
+"""What each spider's latest crawl was asked to do, and how it last stood, for other commands."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select, update
+
+from freshcast.store.rows import upsert
+from freshcast.store.schema import crawls
+
+
+class CrawlRow(NamedTuple):
+    spider: str
+    rules_json: str
+    sites_json: str
+    started_at: float
+    seen_at: float
+    allocation_json: str | None
+
+
+def save(connection: Connection, crawl: CrawlRow) -> None:
+    upsert(connection, crawls, [crawl._asdict()])
+
+
+def save_standing(connection: Connection, spider: str, allocation_json: str, now: float) -> None:
+    changed = update(crawls).filter_by(spider=spider)
+    connection.execute(changed.values(allocation_json=allocation_json, seen_at=now))
+
+
+def load(connection: Connection) -> list[CrawlRow]:
+    """The one that was last seen running comes first."""
+    return [
+        CrawlRow(*row) for row in connection.execute(select(crawls).order_by(-crawls.c.seen_at))
+    ]
