@@ -74,6 +74,7 @@ def recall(
         stories.append(story)
         hints[story.url] = story_hints
     window_start = start_of(now, rules.budget.window_s)
+    spent = conduct.spent_between(connection, window_start, window_start + rules.budget.window_s)
     memory = Memory(
         listings=listings,
         weights={site.name: site.weight for site in sites},
@@ -84,7 +85,7 @@ def recall(
         recent_hours=history.hours_since(connection, now - RECENT_S, names),
         models=history.load_models(connection, names),
         rests=conduct.open_rests(connection, now),
-        spent=conduct.spent_between(connection, window_start, window_start + rules.budget.window_s),
+        spent=spent.requests,
     )
     return memory, hints
 

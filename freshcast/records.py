@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from operator import add, attrgetter
+from operator import add, attrgetter, sub
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -29,6 +29,11 @@ class Site:
     exclude: tuple[str, ...] = ()
     selector: str | None = None
     """Picks the story's text from its page."""
+
+    @property
+    def home(self) -> str:
+        """Its first listing. A spider's site, named for its host, may have only stories."""
+        return self.listings[0] if self.listings else f"http://{self.name}/"
 
     @property
     def zone(self) -> ZoneInfo | None:
@@ -78,6 +83,7 @@ class Entry(NamedTuple):
     """Its date to within a day, even where the listing gives no time or zone."""
     cue: str | None = None
     """A digest of its headline, teaser and stamp."""
+    quality: float | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -109,6 +115,8 @@ class Story:
     """When it claims to have appeared, if the polls bear that out."""
     placed_quality: float = 0.0
     """The most that its places on listings, held at one time, have added up to."""
+    quality: float | None = None
+    """What its spider says that it is worth, in place of that."""
     listed_s: float = 0.0
     """Its time on listings, leaving out the stay that began at `listed_since`."""
     listed_since: float | None = None
@@ -194,6 +202,25 @@ class HostRest:
     host: str
     until: float
     failures: int
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    """Requests in all, and by purpose. The rest went to robots.txt and redirects."""
+
+    requests: int = 0
+    polls: int = 0
+    fetches: int = 0
+    revisits: int = 0
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(*map(add, _spent(self), _spent(other)))
+
+    def __sub__(self, other: "Spend") -> "Spend":
+        return Spend(*map(sub, _spent(self), _spent(other)))
+
+
+_spent = attrgetter(*Spend.__match_args__)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ import typer
 
 from freshcast import __version__
 from freshcast.cli import (
+    copying,
     crawl,
     evaluate,
     export,
@@ -22,6 +23,7 @@ from freshcast.terminal import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(crawl.crawl)
+app.command()(copying.copy)
 app.command()(inspecting.inspect)
 app.command()(refit.refit)
 app.command()(forecast.forecast)

@@ -25,11 +25,14 @@ def crawl(
     database: Annotated[
         str | None, typer.Option("--database", help="The same as -s FRESHCAST_DATABASE=…")
     ] = None,
+    once: Annotated[bool, typer.Option("--once", help="Do what is due, then exit.")] = False,
 ) -> None:
     """Watch sites until Ctrl-C. With none, watch a built-in practice newsroom."""
     from freshcast.crawler.launch import launch
 
     if database is not None:
         settings = [*(settings or ()), f"FRESHCAST_DATABASE={database}"]
+    if once:
+        settings = [*(settings or ()), "FRESHCAST_ONCE=True"]
     flags = {"--set": settings, "--output": append_to, "--overwrite-output": overwrite}
     launch(sites, [f"{flag}={value}" for flag, values in flags.items() for value in values or ()])

@@ -1,7 +1,7 @@
 """`freshcast refit`."""
 
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,12 +13,20 @@ if TYPE_CHECKING:
     from freshcast.store.database import Database
 
 
-def refit(database: DatabaseOption = DEFAULT_DATABASE) -> None:
+def refit(
+    database: DatabaseOption = DEFAULT_DATABASE,
+    unless_done_since: Annotated[float | None, typer.Option(hidden=True)] = None,
+) -> None:
     """Refit every site's forecast now. A running crawl picks up the result."""
     from freshcast.store.database import Database
+    from freshcast.store.history import last_refit_at
 
-    with Database(database) as opened:
-        refit_and_report(opened)
+    # Every worker comes here each night. The rest wait for the first, in case it dies.
+    with Database(database) as opened, opened.alone_in("refit"):
+        with opened.reading() as connection:
+            done_at = last_refit_at(connection)
+        if unless_done_since is None or done_at is None or done_at < unless_done_since:
+            refit_and_report(opened)
 
 
 def refit_and_report(database: "Database") -> None:

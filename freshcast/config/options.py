@@ -34,6 +34,7 @@ class Options:
     change_test: ChangeTest = ChangeTest.TEXT
     refit_at: time = time(DEFAULT_REFIT_HOUR)
     may_discover: bool = True
+    once: bool = False
 
     @property
     def discovers(self) -> bool:
@@ -62,6 +63,7 @@ _OTHERS = {
     "DATABASE": _Setting("database", str, DEFAULT_DATABASE),
     "CHANGE_TEST": _Setting("change_test", partial(values.parse_choice, ChangeTest), "text"),
     "DISCOVER": _Setting("may_discover", values.parse_switch, "True"),
+    "ONCE": _Setting("once", values.parse_switch, "True"),
     "REFIT_AT": _Setting("refit_at", values.parse_time_of_day, "03:00"),
 }
 SETTING_NAMES = tuple(PREFIX + name for name in ("SITES", "SPIDERS", *_RULES, *_OTHERS))

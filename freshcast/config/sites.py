@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,8 +51,7 @@ def read_sites(given: object) -> SiteList:
         ConfigError: a file cannot be read, or no entry is usable.
     """
     gathered, problems = _Gathered(), []
-    sources = given if isinstance(given, list | tuple) else [given]
-    for place, row in _rows(map(str, sources)):
+    for place, row in _rows(given):
         found = [row.problem] if row.problem else gathered.add(row)
         problems += [place + problem for problem in found]
     if not gathered.sites:
@@ -110,16 +109,24 @@ def _shown(value: object) -> str:
     return repr(re.sub(r"(?<=//)[^/]*@", "…@", str(value))[:100])
 
 
-def _rows(sources: Iterable[str]) -> Iterator[tuple[str, Row]]:
+def files_in(given: object) -> list[str]:
+    """The files that `read_sites` would read."""
+    return list(filter(is_file, _pieces(given)))
+
+
+def _pieces(given: object) -> Iterator[str]:
+    for source in map(str, given if isinstance(given, list | tuple) else [given]):
+        yield from filter(None, map(str.strip, [source] if is_file(source) else source.split(",")))
+
+
+def _rows(given: object) -> Iterator[tuple[str, Row]]:
     """Each after a note of where it was typed."""
-    for source in sources:
-        pieces = [source] if is_file(source) else source.split(",")
-        for piece in filter(None, map(str.strip, pieces)):
-            if is_file(piece):
-                rows = rows_of(_read_text(piece).translate(_INVISIBLE), Path(piece).suffix.lower())
-                yield from ((f"{piece}, line {row.line}: ", row) for row in rows)
-            else:
-                yield "", Row(0, {"listings": [piece]})
+    for piece in _pieces(given):
+        if is_file(piece):
+            rows = rows_of(_read_text(piece).translate(_INVISIBLE), Path(piece).suffix.lower())
+            yield from ((f"{piece}, line {row.line}: ", row) for row in rows)
+        else:
+            yield "", Row(0, {"listings": [piece]})
 
 
 def is_file(name: str) -> bool:

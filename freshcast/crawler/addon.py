@@ -1,14 +1,31 @@
 """The add-on that puts Freshcast's scheduler under a spider."""
 
-from typing import Self
+import logging
+import time
+from typing import TYPE_CHECKING, Self
 
 from scrapy.crawler import Crawler
-from scrapy.settings import BaseSettings, Settings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
+from scrapy.spiderloader import get_spider_loader
 
-from freshcast.errors import ConfigError
+from freshcast.errors import ConfigError, FreshcastError
 
-SCHEDULER = "freshcast.crawler.scheduler.Scheduler"
+if TYPE_CHECKING:
+    from freshcast.crawler.bridge import Bridge
+
+logger = logging.getLogger(__name__)
+
 _SPIDER_MODULE = "freshcast.crawler.spider"
+_ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
+_OUTERMOST = -10_000
+# Without these there would be no budget, so nothing may outrank them.
+_ESSENTIAL = SETTINGS_PRIORITIES["cmdline"] + 1
+_DOWNLOADER_MIDDLEWARES = {
+    "freshcast.crawler.middlewares.Courier": _OUTERMOST,
+    # After the proxy middleware, so that the address guard knows of a proxy.
+    "freshcast.crawler.gatekeeper.Gatekeeper": 800,
+}
+HANDLERS = dict.fromkeys(("http", "https"), "freshcast.crawler.handler.DownloadHandler")
 
 
 def managed_spiders(settings: BaseSettings) -> list[str]:
@@ -16,13 +33,16 @@ def managed_spiders(settings: BaseSettings) -> list[str]:
 
 
 class Addon:
-    """Adds the `news` spider to a project: `ADDONS = {"freshcast.Addon": 500}`.
+    """`ADDONS = {"freshcast.Addon": 500}` schedules the spiders that FRESHCAST_SPIDERS names.
 
-    Spiders that FRESHCAST_SPIDERS does not name are left exactly as they were.
+    It also adds the `news` spider to the project. Other spiders are left exactly as they were.
     """
 
+    clock = staticmethod(time.time)
+
     def __init__(self, crawler: Crawler) -> None:
-        self._spider = crawler.spidercls
+        self._crawler = crawler
+        self.bridge: Bridge | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -30,19 +50,76 @@ class Addon:
 
     @classmethod
     def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
-        settings.add_to_list("SPIDER_MODULES", _SPIDER_MODULE)
+        modules = [name for name in settings.getlist("SPIDER_MODULES") if name != _SPIDER_MODULE]
+        if "news" in managed_spiders(settings) or not modules:
+            # First, so that a project's own spider of that name wins.
+            priority = settings.getpriority("SPIDER_MODULES") or 0
+            settings.set("SPIDER_MODULES", [_SPIDER_MODULE, *modules], priority)
+        for name in ("asyncio", "twisted"):
+            logging.getLogger(name).addFilter(_without_traceback)
 
     def update_settings(self, settings: Settings) -> None:
-        if self._spider.name not in managed_spiders(settings):
+        spider = self._crawler.spider
+        # Commands such as `scrapy shell` have no spider yet.
+        if spider is None:
             return
-        if not any(base.__module__ == _SPIDER_MODULE for base in self._spider.__mro__):
-            raise ConfigError(
-                f"FRESHCAST_SPIDERS names {self._spider.name!r}, but Freshcast can only schedule "
-                "its own news spider. Take that name out, or rename the spider if it is 'news'."
+        is_news = any(base.__module__ == _SPIDER_MODULE for base in type(spider).__mro__)
+        is_named = is_news or "FRESHCAST_SPIDERS" in settings
+        if not (is_named and spider.name in managed_spiders(settings)):
+            _warn_of_unknown_names(settings)
+            return
+        _check_reactor(settings)
+        # Imported only now, so that the project's other spiders do not pay for it.
+        from freshcast.crawler.bridge import Bridge
+        from freshcast.crawler.crawl import Crawl
+        from freshcast.crawler.startup import prepare
+
+        sites = getattr(spider, "sites", None)
+        # This early, because -O empties its file as soon as the spider opens.
+        setup = prepare(settings, spider.name, self.clock, is_hosted=not is_news, sites=sites)
+        crawl = Crawl(setup, settings.getfloat("LOGSTATS_INTERVAL"))
+        self.bridge = Bridge(crawl, self._crawler, settings["SCHEDULER"])
+        settings.set("SCHEDULER", "freshcast.crawler.scheduler.Scheduler", _ESSENTIAL)
+        settings["DOWNLOADER_MIDDLEWARES"].update(_DOWNLOADER_MIDDLEWARES, _ESSENTIAL)
+        if not is_news:
+            collector = {"freshcast.crawler.middlewares.Collector": _OUTERMOST}
+            settings["SPIDER_MIDDLEWARES"].update(collector, _ESSENTIAL)
+        if settings.getbool("TWISTED_REACTOR_ENABLED", True):
+            settings["DOWNLOAD_HANDLERS"].update(HANDLERS, "addon")
+        # The planner holds each host to one request, so this only needs to be out of the way: were
+        # it reached, hosts that hang would hold up the rest.
+        settings.set("CONCURRENT_REQUESTS", 500, "addon")
+
+
+def bridge_of(crawler: Crawler) -> "Bridge":
+    addon = crawler.get_addon(Addon)
+    assert addon is not None
+    assert addon.bridge is not None
+    return addon.bridge
+
+
+def _check_reactor(settings: Settings) -> None:
+    has_reactor = settings.getbool("TWISTED_REACTOR_ENABLED", True)
+    if has_reactor and settings["TWISTED_REACTOR"] != _ASYNCIO_REACTOR:
+        raise ConfigError(
+            "Freshcast needs Scrapy's default reactor, but TWISTED_REACTOR is "
+            f"{settings['TWISTED_REACTOR']!r}. Remove that setting, or set it to "
+            f"{_ASYNCIO_REACTOR!r}."
+        )
+
+
+def _warn_of_unknown_names(settings: Settings) -> None:
+    if "FRESHCAST_SPIDERS" in settings and settings.getlist("SPIDER_MODULES") != [_SPIDER_MODULE]:
+        known = get_spider_loader(settings).list()
+        for name in set(managed_spiders(settings)) - set(known):
+            logger.warning(
+                "FRESHCAST_SPIDERS names %r, but the project's spiders are: %s.",
+                *(name, ", ".join(sorted(known))),
             )
-        settings.set("SCHEDULER", SCHEDULER, priority="addon")
-        if settings["SCHEDULER"] != SCHEDULER:
-            raise ConfigError(
-                "The SCHEDULER setting would replace Freshcast's, and with it the budget. "
-                "Move it to the custom_settings of the spiders that need it."
-            )
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """Scrapy's commands leave an error at start-up for the event loop to log."""
+    if record.exc_info and isinstance(error := record.exc_info[1], FreshcastError):
+        record.msg, record.args, record.exc_info, record.exc_text = "%s", (error,), None, None
+    return True

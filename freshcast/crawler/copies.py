@@ -42,8 +42,8 @@ def check_destination(answer: Answer) -> None:
 
 
 class Copies:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, desk: Desk, *, merges_by_text: bool) -> None:
+        self._desk, self._merges_by_text = desk, merges_by_text
 
     async def check_not_replaced(self, answer: Answer, last: Article, new: Article) -> None:
         """A story that has been read keeps its own record, wherever its address now leads."""
@@ -61,6 +61,8 @@ class Copies:
         if owner := await self._other_owner(answer):
             await self._merge(answer, owner, traits)
             return True
+        if not self._merges_by_text:
+            return False
         for known in await desk.journal.read(identities.candidates, answer.task.site, traits):
             [latest] = await desk.journal.read(versions.latest_versions, known.url, 1)
             article = await desk.readers.run(as_now_read, latest.title, latest.text)
@@ -89,8 +91,7 @@ class Copies:
         original, hints = await desk.journal.read(pages.story_at, into.url)
         for site, by_hour in desk.planner.observe_copies(task, answer.at, copies, original):
             desk.journal.batch.count(site, by_hour)
-        if desk.planner.story(into.url):
-            desk.story_hints.setdefault(into.url, hints)
+        desk.take_hints([(original, hints)])
         desk.progress.count("aliases", len(copies))
 
     def _follow_new_slug(

@@ -1,31 +1,25 @@
-"""A running crawl: joins the planner, the store and the nightly refit, and keeps house."""
+"""A running crawl: keeps a shift going on this process's sites, and the nightly refit."""
 
 import asyncio
 import atexit
 import gc
 import logging
 import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from scrapy.crawler import Crawler
-
-from freshcast.crawler.desk import Desk
-from freshcast.crawler.dispatcher import Dispatcher
+from freshcast.config.options import cautions
+from freshcast.crawler.briefing import brief
+from freshcast.crawler.callbacks import Callback, Role
+from freshcast.crawler.crew import Alone, Crew
 from freshcast.crawler.exchange import Hop, Reply
-from freshcast.crawler.journal import Journal
 from freshcast.crawler.nightly import NightlyRefit
-from freshcast.crawler.polls import Polls
 from freshcast.crawler.progress import Progress
-from freshcast.crawler.recorder import Recorder
-from freshcast.crawler.robots import Robots
+from freshcast.crawler.shift import Shift, needs_in
 from freshcast.crawler.startup import Setup
-from freshcast.crawler.visits import Visits
-from freshcast.errors import StoreError
-from freshcast.planning.arrivals import Reception
-from freshcast.planning.planner import Planner
-from freshcast.recall import allocation_json
-from freshcast.records import Version
-from freshcast.store import crawls, history
+from freshcast.errors import OutageError, StoreError
+from freshcast.records import Site
+from freshcast.terminal import counted
 
 logger = logging.getLogger(__name__)
 
@@ -35,98 +29,163 @@ _THREAD_SWITCH_S = 0.0001
 
 
 class Crawl:
-    def __init__(self, setup: Setup, crawler: Crawler) -> None:
-        options, settings = setup.options, crawler.settings
-        self.clock = setup.clock
-        self.sites = {site.name: site for site in setup.sites}
-        self.downloads_abandoned = asyncio.Event()
-        """Set when the crawl is stopping and will wait for no more answers."""
-        self._crawler = crawler
-        self._resources = setup.resources
+    def __init__(self, setup: Setup, report_every_s: float) -> None:
+        self.setup, self.clock = setup, setup.clock
+        self.progress = Progress(report_every_s, setup.clock())
+        self.failure: StoreError | None = None
+        """The error that ends the crawl."""
+        self.shift: Shift | None = None
+        self.wake: Callable[[], None] = lambda: None
+        """Called when there may be something new to send."""
         # Scrapy skips `close` after a second Ctrl-C, or if another component fails to start.
-        atexit.register(self._resources.close)
-        self._needs_refit = setup.needs_refit
-        self._last_refit_at = setup.last_refit_at
-        self._planner = Planner(options.rules, setup.memory, setup.started_at)
-        self._journal = Journal(setup.database)
-        self._progress = Progress(
-            self._planner, settings.getfloat("LOGSTATS_INTERVAL"), setup.started_at
-        )
-        self._desk = Desk(
-            planner=self._planner,
-            journal=self._journal,
-            progress=self._progress,
-            sites=self.sites,
-            listing_hints=setup.listing_hints,
-            story_hints=setup.story_hints,
-        )
-        user_agent = settings["ROBOTSTXT_USER_AGENT"] or settings["USER_AGENT"]
-        robots = Robots(user_agent, setup.robots_files)
-        reception = Reception(options.rules.budget, setup.memory.stories)
-        polls = Polls(self._desk, robots, reception, discovers=options.discovers)
-        self._recorder = Recorder(self._desk, polls, Visits(self._desk, options.change_test))
-        self._dispatcher = Dispatcher(self._desk, self._recorder, robots)
-        self._nightly = NightlyRefit(setup.database.backend.location, options.refit_at)
-
-    @property
-    def failure(self) -> StoreError | None:
-        return self._journal.failure
+        atexit.register(setup.resources.close)
+        options, database = setup.options, setup.database
+        self._once = options.once
+        self._crew = Crew(database, setup.spider) if database.is_shared else Alone()
+        self._nightly = NightlyRefit(database, options.refit_at, setup.clock)
+        self._announced: Sequence[Site] = ()
+        self._share: Sequence[Site] | None = None
+        """What the shift was started for, or would have been if it were not empty."""
+        self._is_paused = False
 
     def start(self) -> None:
-        self._resources.callback(sys.setswitchinterval, sys.getswitchinterval())
+        self.setup.resources.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_THREAD_SWITCH_S)
-        # A full collection of the imported libraries' objects would stall the reactor.
-        gc.freeze()
-        self._resources.callback(gc.unfreeze)
-        self._nightly.start(catch_up=self._needs_refit)
+        self._nightly.start()
+
+    @property
+    def has_work(self) -> bool:
+        """Always, unless the crawl is to do only what is due: a listing is never finished with."""
+        source, shift = self.setup.source, self.shift
+        if not source.is_complete or not (source.sites and self._once):
+            return not source.is_complete or bool(source.sites)
+        is_settled = source.sites is self._announced and self._share is not None
+        if not is_settled or self._crew.is_short_of_sites or self._nightly.is_running:
+            return True
+        return shift is not None and shift.dispatcher.has_work(self.clock())
+
+    @property
+    def may_send(self) -> bool:
+        return self.shift is not None and not (self.shift.is_ending or self.shift.failure)
+
+    def may_leave(self, hop: Hop) -> bool:
+        """Asked again at the last moment: the process may have been frozen since the grant."""
+        return self.may_send and not hop.is_closed
 
     def next_hop(self) -> Hop | None:
-        return None if self.failure else self._dispatcher.next_hop(self.clock())
+        return (
+            self.shift.dispatcher.next_hop(self.clock()) if self.shift and self.may_send else None
+        )
 
-    def seconds_to_next_hop(self) -> float:
-        return self._planner.next_decision_at() - self.clock()
+    def seconds_to_next_hop(self) -> float | None:
+        if not (self.shift and self.may_send):
+            return None
+        return max(0.0, self.shift.planner.next_decision_at() - self.clock())
 
-    async def receive(self, hop: Hop, reply: Reply) -> Version | None:
-        if not reply.status and (self.failure or self.downloads_abandoned.is_set()):
-            return None  # cut short by us, so it says nothing about the page or its host
-        try:
-            return await self._dispatcher.receive(hop, reply, hop.ended_at or self.clock())
-        except StoreError:
-            return None  # now in `failure`, which ends the crawl
+    def receive(self, hop: Hop, reply: Reply, role: Role | None = None) -> Callback:
+        """Take the reply to a request. What is returned says if the spider is to see it."""
+        callback = Callback(role)
+        if self.shift and self._close(hop):
+            self.shift.receive(hop, reply, callback)
+        else:
+            callback.skip()
+        return callback
+
+    def send_instead(self, hop: Hop, request: object, url: str) -> None:
+        if self.shift and not self.shift.dispatcher.may_replace(hop):
+            self.receive(hop, Reply(problem="a downloader middleware keeps replacing its request"))
+        elif self.shift and self._close(hop):
+            self.shift.dispatcher.send_instead(hop, request, url, hop.ended_at or self.clock())
 
     async def keep_house(self) -> None:
-        """Commit what has been noted, report, and take up any refit that has finished."""
-        self._recorder.forget_retired()
-        self._progress.report_if_due(self.clock())
-        self._publish_stats()
-        with suppress(StoreError):  # now in `failure`, which ends the crawl
-            await self._take_up_refit()
-            standing = allocation_json(self._planner.allocation)
-            await self._journal.write(crawls.save_standing, "news", standing, self.clock())
+        try:
+            await self.setup.source.refresh()
+            await self._keep_shift_going()
+        except OutageError as error:
+            await self.end_shift()
+            if not self._is_paused:
+                logger.warning("Pausing until the database answers again. %s", error)
+            self._is_paused = True
+        except StoreError as error:
+            self.failure = error
+        self.progress.report_if_due(self.shift.planner if self.shift else None, self.clock())
+
+    async def end_shift(self) -> None:
+        self._share = None
+        if shift := self.shift:
+            await shift.end()
+            self.shift = None
+            gc.unfreeze()
 
     async def close(self) -> None:
         await self._nightly.stop()
-        self._recorder.forget_retired()
-        self._dispatcher.ledger.give_back()
-        with suppress(StoreError):
-            await self._journal.commit()
-        self._progress.report(self.clock())
-        self._publish_stats()
-        self._desk.readers.close()
-        self._journal.close()
-        self._resources.close()
+        await self.end_shift()
+        await self._crew.leave()
+        self.progress.report(self.clock())
+        self.setup.resources.close()
 
-    def _publish_stats(self) -> None:
-        for name, value in self._progress.stats().items():
-            self._crawler.stats.set_value(name, value)
+    def _close(self, hop: Hop) -> bool:
+        """False if its shift has given it up, or is about to."""
+        if hop.is_closed or not self.shift or self.shift.failure:
+            return False
+        hop.is_closed = True
+        return True
 
-    async def _take_up_refit(self) -> None:
-        refit_at = await self._journal.read(history.last_refit_at)
-        if refit_at == self._last_refit_at:
+    async def _keep_shift_going(self) -> None:
+        if self.shift and (failure := self.shift.failure):
+            raise failure
+        if not (sites := self.setup.source.sites):
             return
-        self._last_refit_at = refit_at
-        if models := await self._journal.read(history.load_models):
-            self._planner.observe_models(models)
-            self._progress.count("refits")
-            count = len(models.keys() & self.sites.keys())
-            logger.info("Using new forecasts for %d of %d sites.", count, len(self.sites))
+        if await self._crew.share_of(sites) is not self._share:
+            await self.end_shift()
+            share = await self._crew.share_of(sites)
+            await self._crew.keep_only_share()
+            await self._begin_shift(share)
+        if self.shift:
+            await self.shift.keep_house()
+
+    async def _begin_shift(self, share: Sequence[Site]) -> None:
+        setup, crew = self.setup, self._crew
+        is_first = not self._announced
+        if self._is_paused:
+            logger.info("The database answers again. Resuming.")
+            self._is_paused = False
+        if setup.source.sites is not self._announced:
+            self._announce()
+        if setup.database.is_shared:
+            logger.info(
+                "This worker has %d of the sites, among %s.",
+                len(share),
+                counted(crew.size, "worker"),
+            )
+        if share:
+            # Collecting garbage among all that is loaded would take longer than loading it, and
+            # later would stall the reactor.
+            gc.disable()
+            try:
+                peers = needs_in(crew.peer_reports)
+                briefing = await asyncio.to_thread(brief, setup, share, peers, crew.fence)
+            finally:
+                gc.enable()
+            gc.freeze()
+            self.shift = Shift(setup, share, briefing, crew, self.progress, self.wake)
+            self.progress.account = briefing.planner.account
+            self.wake()
+        if is_first:
+            with suppress(OutageError):  # the next night will do
+                await self._nightly.catch_up()
+        self._share = share
+
+    def _announce(self) -> None:
+        setup, rules = self.setup, self.setup.options.rules
+        self._announced = setup.source.sites
+        for caution in cautions(setup.settings, rules, self._announced):
+            logger.warning("%s", caution)
+        logger.info(
+            "Watching %s with the %s policy, on a budget of %s. Storing in %s. %s.",
+            counted(len(self._announced), "site"),
+            rules.policy,
+            rules.budget,
+            setup.database.name,
+            "Only what is due is done" if self._once else "Ctrl-C stops",
+        )

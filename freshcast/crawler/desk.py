@@ -1,8 +1,9 @@
 """What the recording of polls and of visits share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from freshcast.crawler.callbacks import Callback
 from freshcast.crawler.exchange import Chain, Reply
 from freshcast.crawler.journal import Journal
 from freshcast.crawler.progress import Progress
@@ -21,6 +22,7 @@ class Answer:
     task: Task
     chain: Chain
     reply: Reply
+    callback: Callback
     at: float
     known: FetchHints
     """From the answer before."""
@@ -34,17 +36,27 @@ class Answer:
 
 @dataclass(frozen=True, kw_only=True)
 class Desk:
+    spider: str
+    clock: Callable[[], float]
     planner: Planner
     journal: Journal
     progress: Progress
     sites: Mapping[str, Site]
     listing_hints: dict[str, FetchHints]
     story_hints: dict[str, FetchHints]
+    requests: dict[str, object] | None
+    """How a project's own spider asked for each live page; None for the news spider."""
     readers: Readers = field(default_factory=Readers)
 
     def hints(self, task: Task) -> FetchHints:
         known = self.listing_hints if task.kind is Kind.POLL else self.story_hints
         return known.get(task.url, _NO_HINTS)
+
+    def take_hints(self, stored: Iterable[tuple[Story, FetchHints]]) -> None:
+        """For stories from the store, of which some may just have become live."""
+        for story, hints in stored:
+            if self.planner.story(story.url):
+                self.story_hints.setdefault(story.url, hints)
 
     def keep_hints(self, task: Task, hints: FetchHints) -> None:
         if hints == self.hints(task):
@@ -63,5 +75,4 @@ class Desk:
                 continue
             batch.listings[record.url] = record
             if not record.is_active:  # when it is next polled, all of it must be read
-                self.listing_hints.pop(record.url, None)
-                batch.listing_hints[record.url] = _NO_HINTS
+                self.listing_hints[record.url] = batch.listing_hints[record.url] = _NO_HINTS

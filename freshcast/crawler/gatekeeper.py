@@ -1,16 +1,18 @@
-"""The last check before a request leaves: that it is on record, and where it really goes."""
+"""The last check before a request leaves: that it may, and where it really goes."""
 
-import asyncio
+from http import HTTPStatus
 from typing import Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CannotResolveHostError, IgnoreRequest
+from scrapy.http import Response
 
 from freshcast.crawler import addresses
+from freshcast.crawler.addon import bridge_of
 from freshcast.crawler.exchange import HOP, Hop, PrivateAddressError
+from freshcast.crawler.replies import from_response
 from freshcast.crawler.resolver import PinningResolver
-from freshcast.crawler.spider import NewsSpider
 from freshcast.records import Site
 from freshcast.urls import host_of, origin_of
 
@@ -19,8 +21,7 @@ class Gatekeeper:
     """A downloader middleware."""
 
     def __init__(self, crawler: Crawler) -> None:
-        assert isinstance(crawler.spider, NewsSpider)
-        self._crawl = crawler.spider.crawl
+        self._crawl = bridge_of(crawler).crawl
         self._resolver = PinningResolver(self._crawl.clock)
         self._public_sites: set[str] = set()
 
@@ -31,17 +32,27 @@ class Gatekeeper:
     async def process_request(self, request: Request) -> None:
         hop: Hop | None = request.meta.get(HOP)
         if hop is None:
+            if self._crawl.setup.is_hosted:
+                return
             raise IgnoreRequest("Freshcast did not plan this request, so no budget pays for it")
-        await asyncio.shield(hop.booked)
         try:
-            await self._check_address(hop)
+            if (shift := self._crawl.shift) and not hop.is_closed:
+                await self._check_address(hop, shift.desk.sites[hop.grant.task.site])
         except CannotResolveHostError:
             # Behind a proxy, names often resolve only there.
             if not request.meta.get("proxy"):
                 raise
+        if not self._crawl.may_leave(hop):
+            raise IgnoreRequest("its shift is ending")
+        hop.has_left = True
 
-    async def _check_address(self, hop: Hop) -> None:
-        host, site = host_of(hop.url), self._crawl.sites[hop.grant.task.site]
+    def process_response(self, request: Request, response: Response) -> Response:
+        if (hop := request.meta.get(HOP)) and response.status >= HTTPStatus.MULTIPLE_CHOICES:
+            hop.retry_after_s = from_response(response).retry_after_s
+        return response
+
+    async def _check_address(self, hop: Hop, site: Site) -> None:
+        host = host_of(hop.url)
         found = await self._resolver.resolve(host)
         is_named = any(hop.url in (url, f"{origin_of(url)}/robots.txt") for url in site.listings)
         if is_named:
@@ -53,7 +64,7 @@ class Gatekeeper:
     async def _is_public(self, site: Site) -> bool:
         if site.name not in self._public_sites:
             try:
-                self._classify(site.name, await self._resolver.resolve(host_of(site.listings[0])))
+                self._classify(site.name, await self._resolver.resolve(host_of(site.home)))
             except CannotResolveHostError:
                 return True
         return site.name in self._public_sites

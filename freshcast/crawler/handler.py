@@ -12,33 +12,35 @@ from twisted.internet._sslverify import ClientTLSOptions
 from twisted.web.iweb import IPolicyForHTTPS
 from zope.interface import implementer
 
+from freshcast.crawler.addon import bridge_of
 from freshcast.crawler.exchange import HOP
-from freshcast.crawler.spider import NewsSpider
+
+# Shorter than servers keep an idle connection, so that one seldom drops just as it is used.
+_KEEP_ALIVE_S = 3
 
 
 class DownloadHandler(HTTP11DownloadHandler):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        assert isinstance(crawler.spider, NewsSpider)
-        self._crawl = crawler.spider.crawl
-        # When a kept-alive connection drops, Twisted silently sends the request again, which the
-        # server would see but the budget would not.
-        self._pool.persistent = False
+        self._crawl = bridge_of(crawler).crawl
+        # When a kept-alive connection drops, Twisted would silently send the request again, which
+        # the server would see but the budget would not.
+        self._pool.retryAutomatically = False
+        self._pool.cachedConnectionTimeout = _KEEP_ALIVE_S
         if crawler.settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"):
             self._contextFactory = _SharedTrust(self._contextFactory)  # type: ignore[assignment]
 
     async def download_request(self, request: Request) -> Response:
-        download = asyncio.ensure_future(super().download_request(request))
-        abandoned = asyncio.ensure_future(self._crawl.downloads_abandoned.wait())
+        if (hop := request.meta.get(HOP)) is None:
+            return await super().download_request(request)
+        if not self._crawl.may_leave(hop):
+            raise IgnoreRequest("its shift is ending")
         try:
-            await asyncio.wait([download, abandoned], return_when=asyncio.FIRST_COMPLETED)
-            if download.done():
-                return download.result()
-            raise IgnoreRequest("the crawl is stopping")
+            # The shift sets the deadline if it gives up waiting.
+            async with asyncio.timeout(None) as hop.deadline:
+                return await super().download_request(request)
         finally:
-            request.meta[HOP].ended_at = self._crawl.clock()
-            download.cancel()
-            abandoned.cancel()
+            hop.deadline, hop.ended_at = None, self._crawl.clock()
 
 
 @implementer(IPolicyForHTTPS)

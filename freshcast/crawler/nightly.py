@@ -5,12 +5,15 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from apscheduler.triggers.cron import CronTrigger
 
+from freshcast.store import history
+from freshcast.store.database import Database
 from freshcast.timeunits import HOUR
 
 logger = logging.getLogger(__name__)
@@ -18,30 +21,33 @@ logger = logging.getLogger(__name__)
 _LONGEST_REFIT_S = 6 * HOUR
 
 
-def was_missed(refit_at: time, last_refit_at: float | None, now: float) -> bool:
-    """Whether the latest scheduled time has passed with no refit since."""
+def _last_scheduled(refit_at: time, now: float) -> float:
     scheduled = datetime.combine(datetime.fromtimestamp(now, UTC).date(), refit_at, UTC)
-    if scheduled.timestamp() > now:
-        scheduled -= timedelta(days=1)
-    return last_refit_at is None or last_refit_at < scheduled.timestamp()
+    return (scheduled - timedelta(days=scheduled.timestamp() > now)).timestamp()
 
 
 class NightlyRefit:
-    def __init__(self, database: str, at: time) -> None:
-        self._database = database
-        self._at = at
+    def __init__(self, database: Database, at: time, clock: Callable[[], float]) -> None:
+        self._database, self._at, self._clock = database, at, clock
         self._scheduler = AsyncIOScheduler(timezone=UTC)
         self._running: asyncio.Task[None] | None = None
 
-    def start(self, *, catch_up: bool) -> None:
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None and not self._running.done()
+
+    def start(self) -> None:
         at = self._at
         trigger = CronTrigger(hour=at.hour, minute=at.minute, second=at.second, timezone=UTC)
         # By default, a job that is more than a second late is skipped.
         self._scheduler.add_job(self._begin, trigger, misfire_grace_time=None, coalesce=True)
-        if catch_up:
-            logger.info("The forecasts are older than the last nightly refit; catching up.")
-            self._scheduler.add_job(self._begin, misfire_grace_time=None)
         self._scheduler.start()
+
+    async def catch_up(self) -> None:
+        """Refit now, if the latest scheduled time has passed with no refit since."""
+        if await asyncio.to_thread(self._was_missed):
+            logger.info("The forecasts are older than the last nightly refit; catching up.")
+            await self._begin()
 
     async def stop(self) -> None:
         if self._scheduler.running:
@@ -51,9 +57,15 @@ class NightlyRefit:
             with suppress(asyncio.CancelledError):
                 await self._running
 
+    def _was_missed(self) -> bool:
+        with self._database.reading() as connection:
+            done_at = history.last_refit_at(connection) or 0
+            is_late = done_at < _last_scheduled(self._at, self._clock())
+            return is_late and history.has_counts(connection)
+
     async def _begin(self) -> None:
         # A task of our own, since APScheduler logs a traceback for any job that is cancelled.
-        if self._running is None or self._running.done():
+        if not self.is_running:
             self._running = asyncio.create_task(self._refit())
 
     async def _refit(self) -> None:
@@ -73,7 +85,10 @@ class NightlyRefit:
 
     async def _run_subprocess(self) -> tuple[int, list[str], list[str]]:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "freshcast", "refit", "--database", self._database),
+            *(sys.executable, "-m", "freshcast", "refit"),
+            f"--unless-done-since={_last_scheduled(self._at, self._clock() + 1)}",
+            # Anyone can read a command line, and the location may hold a password.
+            env={**os.environ, "FRESHCAST_DATABASE": self._database.backend.location},
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,

@@ -1,7 +1,7 @@
 """Reads a listing that has answered, stores what it shows, and tells the planner."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -16,8 +16,10 @@ from freshcast.pages.listings import read_listing
 from freshcast.pages.noise import without_ticking
 from freshcast.planning.arrivals import MOST_FOLLOWED, Reception, followed, newest_first
 from freshcast.planning.roster import Offer, parts_to_offer
+from freshcast.planning.tasks import Task
 from freshcast.records import Entry, FetchHints, Listing, Site
 from freshcast.store import pages
+from freshcast.store.database import Connection
 from freshcast.timeunits import epoch
 from freshcast.urls import is_on_site
 
@@ -35,12 +37,53 @@ class _Contents(NamedTuple):
     fingerprint: str
 
 
-class Polls:
+class PollKeeper:
+    """Stores a poll's links and closes its task, however the links were found."""
+
+    def __init__(self, desk: Desk, reception: Reception) -> None:
+        self._desk, self._reception = desk, reception
+
+    def _recording(
+        self, task: Task, entries: Sequence[Entry], now: float, *, is_html: bool
+    ) -> Callable[[Connection], pages.Shown]:
+        """To be committed before the planner hears of the links, so that a crash loses none."""
+        desk = self._desk
+        since, listing = desk.planner.watched_since(task.url, now), desk.planner.listing(task.url)
+        welcome = partial(
+            self._reception.welcome, shown=entries, since=since, now=now, is_html=is_html
+        )
+        return lambda connection: pages.record_links(
+            connection, listing, entries, now=now, welcome=welcome, site_names=desk.sites
+        )
+
+    def _close(
+        self,
+        answer: Answer,
+        hints: FetchHints,
+        shown: pages.Shown | None = None,
+        feed: Sequence[Entry] = (),
+    ) -> None:
+        desk, task, now = self._desk, answer.task, answer.at
+        planner, batch = desk.planner, desk.journal.batch
+        listed = shown and [story for story, _ in shown.stories]
+        by_hour, restated = planner.observe_poll(task, now, listed, feed)
+        batch.stories.update((story.url, story) for story in restated)
+        if shown:
+            desk.take_hints(shown.stories)
+            planner.observe_hints(task.url, shown.hinted, now)
+        desk.progress.count("polls")
+        desk.progress.count("discovered", sum(s.first_seen_at == now for s in listed or ()))
+        desk.keep_hints(task, hints)
+        if by_hour:
+            batch.count(task.site, by_hour)
+
+
+class Polls(PollKeeper):
     def __init__(
         self, desk: Desk, robots: Robots, reception: Reception, *, discovers: bool
     ) -> None:
-        self._desk, self._robots, self._reception = desk, robots, reception
-        self._discovers = discovers
+        super().__init__(desk, reception)
+        self._robots, self._discovers = robots, discovers
 
     async def record(self, answer: Answer) -> None:
         desk, task = self._desk, answer.task
@@ -72,7 +115,8 @@ class Polls:
             desk.planner.observe_offers(task, answer.at, offers)
         elif contents.format in _SITEMAPS or _is_long_feed(contents):
             entries = followed(await self._ranked(listing, entries), answer.at)
-        shown = await self._store(listing, entries, answer.at, contents.format)
+        is_html = contents.format is Format.HTML
+        shown = await desk.journal.write(self._recording(task, entries, answer.at, is_html=is_html))
         hints = replace(answer.hints, fingerprint=contents.fingerprint)
         feed = contents.unfiltered if contents.format is Format.FEED else []
         return self._close(
@@ -90,46 +134,6 @@ class Polls:
         if index.parent and not (index.is_part or discovery.says_news(index.url)):
             parts = [part for part in parts if discovery.says_news(part.url)]
         return parts_to_offer(parts, now)
-
-    async def _store(
-        self, listing: Listing, entries: Sequence[Entry], now: float, found: Format
-    ) -> pages.Shown:
-        desk = self._desk
-        since = desk.planner.watched_since(listing.url, now)
-        welcome = partial(
-            self._reception.welcome,
-            shown=entries,
-            since=since,
-            now=now,
-            is_html=found is Format.HTML,
-        )
-        # Committed before the planner hears of them, so that a crash loses no link.
-        return await desk.journal.write(
-            pages.record_links, listing, entries, now=now, welcome=welcome, site_names=desk.sites
-        )
-
-    def _close(
-        self,
-        answer: Answer,
-        hints: FetchHints,
-        shown: pages.Shown | None = None,
-        feed: Sequence[Entry] = (),
-    ) -> None:
-        desk, task, now = self._desk, answer.task, answer.at
-        planner, batch = desk.planner, desk.journal.batch
-        listed = shown and [story for story, _ in shown.stories]
-        by_hour, restated = planner.observe_poll(task, now, listed, feed)
-        batch.stories.update((story.url, story) for story in restated)
-        if shown:
-            for story, story_hints in shown.stories:
-                if planner.story(story.url):
-                    desk.story_hints.setdefault(story.url, story_hints)
-            planner.observe_hints(task.url, shown.hinted, now)
-        desk.progress.count("polls")
-        desk.progress.count("discovered", sum(s.first_seen_at == now for s in listed or ()))
-        desk.keep_hints(task, hints)
-        if by_hour:
-            batch.count(task.site, by_hour)
 
     def _report_move(self, answer: Answer) -> None:
         named, url = answer.task.url, answer.chain.url
@@ -166,13 +170,13 @@ def _read(answer: Answer, site: Site) -> _Contents:
     listed = read_listing(
         answer.reply.body, answer.chain.url, content_type=content_type, zone=site.zone
     )
-    unfiltered, listings = (list(map(_entry, links)) for links in (listed.links, listed.listings))
+    unfiltered, listings = (list(map(entry_of, links)) for links in (listed.links, listed.listings))
     entries = [entry for entry in unfiltered if site.wants(entry.url)]
     shown = " ".join(f"{entry.url} {entry.cue}" for entry in (*entries, *listings))
     return _Contents(listed.format, entries, listings, unfiltered, short_digest(shown))
 
 
-def _entry(link: Link) -> Entry:
+def entry_of(link: Link) -> Entry:
     cue = " ".join(without_ticking(link.cue).split())
     published_at, modified_at = epoch(link.published_at), epoch(link.modified_at)
     return Entry(

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from datetime import UTC, datetime
 
+from freshcast.planning.budget import Account
 from freshcast.planning.planner import Planner
 from freshcast.records import Version
 from freshcast.terminal import printable
@@ -13,8 +14,8 @@ logger = logging.getLogger(__name__)
 
 
 class Progress:
-    def __init__(self, planner: Planner, every_s: float, now: float) -> None:
-        self._planner = planner
+    def __init__(self, every_s: float, now: float) -> None:
+        self.account: Account | None = None
         self._every_s = every_s
         self._totals = Counter(dict.fromkeys(("requests", "polls", "new", "updates"), 0))
         self._reported: Counter[str] = Counter()
@@ -24,9 +25,9 @@ class Progress:
     def count(self, name: str, amount: int = 1) -> None:
         self._totals[name] += amount
 
-    def count_request(self, purpose: str) -> None:
-        self.count("requests")
-        self.count(f"requests/{purpose}")
+    def count_request(self, purpose: str, amount: int = 1) -> None:
+        self.count("requests", amount)
+        self.count(f"requests/{purpose}", amount)
 
     def announce(self, version: Version) -> None:
         title = printable(version.title or version.url, 100)
@@ -38,16 +39,15 @@ class Progress:
             logger.info("Edited on %s (version %d): %s", version.site, version.number, title)
 
     def stats(self) -> dict[str, int]:
-        values = {**self._totals, "budget_left": self._planner.account.left}
+        values = {**self._totals, **({"budget_left": self.account.left} if self.account else {})}
         return {f"freshcast/{name}": value for name, value in values.items()}
 
-    def report_if_due(self, now: float) -> None:
+    def report_if_due(self, planner: Planner | None, now: float) -> None:
         if 0 < self._every_s <= now - self._reported_at:
             self.report(now)
-        slowed_s = self._planner.slowed_interval_s
-        if slowed_s and now >= self._next_warning_at:
+        if planner and (slowed_s := planner.slowed_interval_s) and now >= self._next_warning_at:
             self._next_warning_at = now + HOUR
-            rules = self._planner.rules
+            rules = planner.rules
             logger.warning(
                 "FRESHCAST_BUDGET=%s cannot keep FRESHCAST_INTERVAL=%s, so polling slows down to "
                 "every %s. Raise one of the two.",
@@ -57,7 +57,9 @@ class Progress:
             )
 
     def report(self, now: float) -> None:
-        recent, account = self._totals - self._reported, self._planner.account
+        recent, account = self._totals - self._reported, self.account
+        if account is None:
+            return
         logger.info(
             "Last %s: %d polls, %d new, %d updates, %d failures; budget left %d of %s, until %s",
             format_duration(round(now - self._reported_at)),

@@ -5,13 +5,15 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from freshcast.crawler import validators
+from freshcast.crawler.callbacks import Callback
 from freshcast.crawler.desk import Answer, Desk
 from freshcast.crawler.exchange import Chain, Reply
+from freshcast.crawler.hosted_polls import HostedPolls
 from freshcast.crawler.polls import Polls
 from freshcast.crawler.readers import UnreadableError
 from freshcast.crawler.visits import Visits
 from freshcast.planning.tasks import Kind, Task
-from freshcast.records import FORBIDDEN, Sighting, Status, Version
+from freshcast.records import FORBIDDEN, Sighting, Status
 from freshcast.timeunits import format_duration
 
 logger = logging.getLogger(__name__)
@@ -20,29 +22,30 @@ _GONE = (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
 
 
 class Recorder:
-    def __init__(self, desk: Desk, polls: Polls, visits: Visits) -> None:
+    def __init__(self, desk: Desk, polls: Polls | HostedPolls, visits: Visits) -> None:
         self._desk, self._polls, self._visits = desk, polls, visits
 
-    async def record(self, task: Task, chain: Chain, reply: Reply, now: float) -> Version | None:
+    async def record(
+        self, task: Task, chain: Chain, reply: Reply, callback: Callback, now: float
+    ) -> None:
         """Close `task` with the reply from the end of its redirects."""
         known = self._desk.hints(task)
         hints = validators.after_reply(known, chain, reply, now)
         if hints is None:
             status = Status.REMOVED if reply.status in _GONE else Status.UNREADABLE
             self.record_failure(task, reply.problem, now, None if reply.host_in_trouble else status)
-            return None
+            return
         if reply.status == HTTPStatus.NOT_MODIFIED:
             self._desk.progress.count("not_modified")
-        answer = Answer(task=task, chain=chain, reply=reply, at=now, known=known, hints=hints)
+        answer = Answer(
+            task=task, chain=chain, reply=reply, callback=callback, at=now, known=known, hints=hints
+        )
         try:
-            if task.kind is not Kind.POLL:
-                return await self._visits.record(answer)
-            await self._polls.record(answer)
+            await (self._polls if task.kind is Kind.POLL else self._visits).record(answer)
         except UnreadableError as error:
             self.record_failure(task, str(error), now, error.status)
         finally:
             self._desk.note_revisions()
-        return None
 
     def record_failure(self, task: Task, problem: str, now: float, refusal: Status | None) -> None:
         """`refusal` is what a settled answer, such as 404 or a wall, says; None for an error."""
@@ -75,6 +78,8 @@ class Recorder:
             if desk.planner.story(story.url) is None:
                 desk.story_hints.pop(story.url, None)
                 self._visits.forget(story.url)
+                if desk.requests and story.url not in desk.listing_hints:
+                    desk.requests.pop(story.url, None)
                 if story.is_abandoned:
                     desk.journal.batch.stories[story.url] = story
 

@@ -13,6 +13,7 @@ from freshcast.forecasting.counts import spread_over_hours
 from freshcast.pages import Article, compare
 from freshcast.pages.article import Reading, read_story
 from freshcast.pages.barriers import Barrier
+from freshcast.pages.bodies import is_of_body
 from freshcast.pages.boilerplate import STORIES_REMEMBERED, Boilerplate
 from freshcast.pages.change import content_digest
 from freshcast.pages.diff import story_diff
@@ -36,8 +37,8 @@ _PROBLEMS = {
 
 
 class Visits:
-    def __init__(self, desk: Desk, change_test: ChangeTest) -> None:
-        self._desk, self._copies = desk, copies.Copies(desk)
+    def __init__(self, desk: Desk, change_test: ChangeTest, *, merges_by_text: bool = True) -> None:
+        self._desk, self._copies = desk, copies.Copies(desk, merges_by_text=merges_by_text)
         self._by_cosine = change_test is ChangeTest.COSINE
         # A site's stories are judged one at a time, so that two copies cannot both be the first.
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -46,21 +47,20 @@ class Visits:
         """The digest of what each story showed where its boilerplate had been."""
         self._warned_of_selector: set[str] = set()
 
-    async def record(self, answer: Answer) -> Version | None:
+    async def record(self, answer: Answer) -> None:
         reading = None if answer.has_same_bytes else await self._read(answer)
         if reading is None:
             if self._doubted.pop(answer.task.url, None) or self._story(answer).failures:
                 await self._desk.journal.write(sightings.note_return, answer.task.url, answer.at)
             self._close(answer, answer.hints)
-            return None
+            return
         async with self._turns[answer.task.site]:
             is_first = answer.task.kind is Kind.FETCH
             version = await (
                 self._first(answer, reading) if is_first else self._next(answer, reading)
             )
             if version:
-                await self._store(answer, reading.article, version)
-            return version
+                await self._publish(answer, reading.article, version)
 
     def forget(self, url: str) -> None:
         self._doubted.pop(url, None)
@@ -91,7 +91,7 @@ class Visits:
     async def _first(self, answer: Answer, reading: Reading) -> Version | None:
         """The story's first version. Where there is none, the task has been closed."""
         desk, url = self._desk, answer.task.url
-        if not reading.article.text:
+        if not (reading.article.text or is_of_body(reading.article.fingerprint)):
             raise UnreadableError("a paywall hides all of its text")
         is_stored, listed_date = await desk.journal.read(identities.listed_date, url)
         if not is_stored:  # merged while it was on its way
@@ -132,7 +132,7 @@ class Visits:
         traits = await desk.readers.run(copies.traits_of, answer, reading)
         desk.journal.batch.traits[url] = traits
         if verdict in (Verdict.EDITED, Verdict.DOUBTFUL):
-            return await desk.readers.run(_following, stored[0], self._version(answer, new))
+            return await desk.readers.run(following, stored[0], self._version(answer, new))
         if verdict is Verdict.SAME:
             await desk.journal.write(sightings.note_return, url, answer.at)
         elif verdict is Verdict.READ_ANEW:
@@ -185,6 +185,11 @@ class Visits:
             first_seen_at=story.first_seen_at,
         )
 
+    async def _publish(self, answer: Answer, article: Article, version: Version) -> None:
+        """The item comes after its version is stored, so that no item tells of a lost one."""
+        await self._store(answer, article, version)
+        answer.callback.run(version)
+
     async def _store(self, answer: Answer, article: Article, version: Version) -> None:
         desk, now = self._desk, answer.at
         if article.links:
@@ -222,7 +227,7 @@ class Visits:
         return story
 
 
-def _following(latest: Version, version: Version) -> Version:
+def following(latest: Version, version: Version) -> Version:
     old, new = (Article(title=one.title, text=one.text) for one in (latest, version))
     return replace(
         version,

@@ -19,6 +19,7 @@ _GZIP = b"\x1f\x8b"
 _PROLOG_BYTES = 1 << 16
 _SKIPPED = re.compile(rb"<!--.*?(?:-->|\Z)|<!DOCTYPE[^>\[]{0,500}\[.*?(?:\]\s*>|\Z)", re.S | re.I)
 _ROOT = re.compile(rb"<(?:[\w.-]+:)?(html|head|body|rss|feed|RDF|urlset|sitemapindex)[\s>]", re.I)
+_HTML_START = re.compile(rb"\s{0,100}(?:<!doctype html[^>]{0,200}>\s{0,100})?<html", re.I)
 _BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[[^\]]{0,4000}\]\]>)|&(?!(?:amp|lt|gt|quot|apos|#\w+);)")
 _ENTITY = re.compile(rb"<!(?=ENTITY|DOCTYPE)", re.I)
 
@@ -46,15 +47,34 @@ def read_listing(
     Raises:
         OverLimitError: the listing is too large, too deeply nested, or has too many entries.
     """
+    text = _as_text(body, content_type)
+    return _read_syndicated(text, url, zone) or read_front_page(text, url)
+
+
+def read_syndicated(body: bytes, url: str, *, content_type: str | None = None) -> Listed | None:
+    """The same for a feed or a sitemap alone; None for any other page."""
+    return _read_syndicated(_as_text(body, content_type), url, None)
+
+
+def is_plainly_no_feed(body: bytes) -> bool:
+    """A quick look. Much JSON that is no feed has "items" too, so a feed must say what it is."""
+    is_other_json = body[:1000].lstrip().startswith((b"{", b"[")) and b"jsonfeed" not in body
+    return is_other_json or bool(_HTML_START.match(body))
+
+
+def _as_text(body: bytes, content_type: str | None) -> bytes:
     body = unzipped(body)
     limits.check_count(len(body), limits.LARGEST_SITEMAP, "bytes")
-    text = as_utf8(body, content_type)
+    return as_utf8(body, content_type)
+
+
+def _read_syndicated(text: bytes, url: str, zone: tzinfo | None) -> Listed | None:
     if text[:1000].lstrip().startswith(b"{") and (feed := read_json_feed(text, url, zone)):
         return feed
     prolog = _SKIPPED.sub(lambda match: b" " * len(match[0]), text[:_PROLOG_BYTES])
     root = _ROOT.search(prolog)
     if root is None or root[1].lower() in (b"html", b"head", b"body"):
-        return read_front_page(text, url)
+        return None
     # With every declaration cut off or defused, there is no entity for a parser to expand.
     xml, name = _ENTITY.sub(b"&lt;!", text[root.start() :]), root[1].lower()
     # Parsers drop a bare ampersand, or make "©=1" of "&copy=1", and so spoil addresses.

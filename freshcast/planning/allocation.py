@@ -7,11 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from freshcast.planning.budget import Account
-from freshcast.planning.demand import Fetches, lowest_price
+from freshcast.planning.demand import Demand, Fetches, lowest_price
 from freshcast.planning.hosts import Hosts
+from freshcast.planning.needs import Needs, Peers
 from freshcast.planning.outlook import Outlook
 from freshcast.planning.rules import Rules
 from freshcast.planning.tasks import Kind
+
+_AtPrice = Callable[[float], float]
 
 # Polling may use this much of an even pace, however many stories are waiting.
 _POLLING_SHARE = 0.2
@@ -95,11 +98,15 @@ class _Correction:
 
 
 class Allocator:
+    """Workers count one another's needs beside their own, and so all find the same price."""
+
     def __init__(
         self, rules: Rules, account: Account, outlook: Outlook, hosts: Hosts, listing_count: int
     ) -> None:
         self._rules, self._account, self._outlook, self._hosts = rules, account, outlook, hosts
+        self._listing_count = listing_count
         self._longest_s = _longest_interval_s(rules, listing_count)
+        self.peers = Peers()
         self._memory_s = max(rules.budget.window_s, rules.slice_s)
         prior = _PRIOR_SHARE * rules.budget.limit * self._memory_s / rules.budget.window_s
         self._corrections = {kind: _Correction(prior) for kind in (Kind.POLL, Kind.REVISIT)}
@@ -109,31 +116,44 @@ class Allocator:
         """Note a poll or a revisit that was made at the price."""
         self._corrections[kind].count()
 
+    def needs(self, now: float) -> Needs:
+        outlook, end = self._outlook, self._horizon(now)
+        poll_ratio, revisit_ratio = (one.ratio for one in self._corrections.values())
+        return Needs(
+            span_s=end - now,
+            polls=outlook.polls(now, end, self._longest_s).pools(poll_ratio),
+            revisits=outlook.revisits(now, end).pools(revisit_ratio),
+            coming=outlook.coming(now, end).pools(),
+            unread=self._unread(now, end).pools(),
+            round_cost=outlook.round_cost,
+            listings_fixed=outlook.listings_fixed,
+            listings=outlook.listings,
+            busiest_site_per_s=outlook.busiest_site_per_s,
+        )
+
     def allocate(self, now: float) -> Allocation:
-        rules, outlook, funds = self._rules, self._outlook, self._funds(now)
+        rules, outlook, peers, funds = self._rules, self._outlook, self.peers, self._funds(now)
         elapsed_s = min(max(0.0, now - self._allocated_at), rules.longest_plan_s)
         for correction in self._corrections.values():
             correction.advance(elapsed_s, self._memory_s)
         self._allocated_at, span_s = now, funds.span_s
+        self._longest_s = _longest_interval_s(rules, self._listing_count + peers.listings)
+        round_cost = outlook.round_cost + peers.round_cost
+        listings_fixed = outlook.listings_fixed + peers.listings_fixed
 
-        fixed_interval_s = self._fixed_interval_s(funds)
-        fixed_spend = outlook.round_cost * span_s / fixed_interval_s
-        polls = outlook.polls(now, now + span_s, self._longest_s)
-        revisits = outlook.revisits(now, now + span_s)
-        poll_ratio, revisit_ratio = (one.ratio for one in self._corrections.values())
+        fixed_interval_s = self._fixed_interval_s(funds, listings_fixed, round_cost)
+        fixed_spend = round_cost * span_s / fixed_interval_s
+        polls_at, revisits_at = self._demands(now, span_s)
         poll_price, price = self._prices(
-            funds,
-            lambda price: fixed_spend + poll_ratio * polls.at(price),
-            lambda price: revisit_ratio * revisits.at(price),
+            funds, lambda price: fixed_spend + polls_at(price), revisits_at
         )
         self._foresee(now, min(rules.longest_plan_s, span_s), poll_price, price)
 
-        poll_count = poll_ratio * polls.at(poll_price)
-        poll_count += outlook.listings_fixed * span_s / fixed_interval_s
-        for_fetches = max(0.0, funds.left - poll_count - revisit_ratio * revisits.at(price))
+        poll_count = polls_at(poll_price) + listings_fixed * span_s / fixed_interval_s
+        for_fetches = max(0.0, funds.left - poll_count - revisits_at(price))
         in_window = (self._account.window_end - now) / span_s
         window_need = funds.unread.total + rules.budget.window_s * (
-            outlook.round_cost / rules.bounded_interval_s + funds.coming.total / span_s
+            round_cost / rules.bounded_interval_s + funds.coming.total / span_s
         )
         return Allocation(
             fixed_interval_s=fixed_interval_s,
@@ -144,37 +164,57 @@ class Allocator:
             polls_expected=poll_count * in_window,
             polls_guaranteed=min(poll_count, funds.polling_floor) * in_window,
             fetches_expected=min(for_fetches, funds.coming.total) * in_window,
-            is_slowed=outlook.listings_fixed > 0
+            is_slowed=listings_fixed > 0
             and fixed_interval_s > 1.1 * rules.bounded_interval_s
             and window_need > rules.budget.limit,
         )
 
-    def _funds(self, now: float) -> _Funds:
-        rules, account = self._rules, self._account
-        end: float = account.window_end
-        if rules.has_short_windows:
-            end = max(end, now + rules.slice_s / 4)
-        later = rules.budget.per_s * (end - account.window_end)
+    def _horizon(self, now: float) -> float:
+        end = self._account.window_end
+        return max(end, now + self._rules.slice_s / 4) if self._rules.has_short_windows else end
+
+    def _unread(self, now: float, end: float) -> Fetches:
         waiting = self._hosts.reachable_priorities(now, end)
+        return Fetches(waiting, np.ones_like(waiting))
+
+    def _funds(self, now: float) -> _Funds:
+        rules, account, end = self._rules, self._account, self._horizon(now)
+        later = rules.budget.per_s * (end - account.window_end)
         left_at_pace = account.left_at_pace + later
         return _Funds(
             span_s=end - now,
             left=account.left + later,
             left_at_pace=left_at_pace,
             polling_floor=min(left_at_pace, _POLLING_SHARE * rules.budget.per_s * (end - now)),
-            unread=Fetches(waiting, np.ones_like(waiting)),
-            coming=self._outlook.coming(now, end),
+            unread=self._unread(now, end).with_others(self.peers.unread()),
+            coming=self._outlook.coming(now, end).with_others(self.peers.coming(end - now)),
         )
+
+    def _demands(self, now: float, span_s: float) -> tuple[_AtPrice, _AtPrice]:
+        """The polls by rate, and the revisits, that a price would lead to."""
+
+        def total(kind: Kind, own: Demand, others: Demand) -> _AtPrice:
+            ratio = self._corrections[kind].ratio
+            if not self.peers.count:
+                return lambda price: ratio * own.at(price)
+            return lambda price: ratio * own.at(price) + others.at(price)
+
+        outlook, peers, end = self._outlook, self.peers, now + span_s
+        longest_s, shortest_s = self._longest_s, self._rules.min_interval_s
+        polls = outlook.polls(now, end, longest_s), peers.polls(span_s, longest_s, shortest_s)
+        revisits = outlook.revisits(now, end), peers.revisits(span_s, shortest_s)
+        return total(Kind.POLL, *polls), total(Kind.REVISIT, *revisits)
 
     def _prices(
         self,
         funds: _Funds,
-        polls_at: Callable[[float], float],
-        revisits_at: Callable[[float], float],
+        polls_at: _AtPrice,
+        revisits_at: _AtPrice,
     ) -> tuple[float, float]:
         """The price that polls are placed at, and the price itself."""
         spare = funds.after_fetches() - funds.polling_floor
-        reserve = self._outlook.busiest_site_per_s * math.sqrt(funds.span_s * self._memory_s)
+        busiest_per_s = max(self._outlook.busiest_site_per_s, self.peers.busiest_site_per_s)
+        reserve = busiest_per_s * math.sqrt(funds.span_s * self._memory_s)
         reserve = _RESERVE * max(0.0, min(reserve, spare))
 
         def poll_price_at(price: float) -> float:
@@ -182,7 +222,7 @@ class Allocator:
             share = funds.coming.share_of_attention_above(self._priority_needed(price))
             return price / max(share, 0.01)
 
-        def price_with(poll_price_at: Callable[[float], float]) -> float:
+        def price_with(poll_price_at: _AtPrice) -> float:
             return lowest_price(
                 lambda price: (
                     polls_at(poll_price_at(price)) + revisits_at(price) + reserve
@@ -207,11 +247,11 @@ class Allocator:
         of_record = math.log(self._rules.time_scale_s)
         return min(math.log(price), of_record + _STEEPNESS * (math.log(price) - of_record))
 
-    def _fixed_interval_s(self, funds: _Funds) -> float:
+    def _fixed_interval_s(self, funds: _Funds, listings_fixed: int, round_cost: float) -> float:
         """Listings at a fixed interval have a share, by their number, of what stories leave."""
-        share = self._outlook.listings_fixed / self._outlook.listings
+        share = listings_fixed / max(1, self._outlook.listings + self.peers.listings)
         allowance = share * max(funds.polling_floor, funds.after_fetches())
-        rounds = allowance / max(self._outlook.round_cost, 1)
+        rounds = allowance / max(round_cost, 1)
         affordable_s = funds.span_s / rounds if rounds > 0 else math.inf
         return min(max(self._rules.bounded_interval_s, affordable_s), self._longest_s)
 

@@ -28,7 +28,9 @@ class Appraiser:
         self._links_per_story = rates.links_per_story
         self._time_scale_s = time_scale_s
         news = [story for story in live if story.unseen_at is not None]
-        placed = np.array([quality_from_position(story.position) for story in news])
+        placed = np.array(
+            [story.quality or quality_from_position(story.position) for story in news]
+        )
         typical = (placed.sum() + _PRIOR_QUALITY * _PRIOR_STORIES) / (len(news) + _PRIOR_STORIES)
         self._unit = rates.weight / float(typical)
         self.newcomers = self.priorities(news, np.array([story.first_seen_at for story in news]))
@@ -44,7 +46,7 @@ class Appraiser:
         """Each story's worth when new, in the light of how it has done until `now`."""
         rows = [
             (
-                story.placed_quality or quality_from_position(story.position),
+                story.quality or story.placed_quality or quality_from_position(story.position),
                 story.born_at or story.first_seen_at,
                 story.unlisted_at,
                 story.in_links,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from freshcast.records import Spend
 from freshcast.timeunits import DAY, HOUR, MINUTE, start_of
 
 WINDOWS_S = {"minute": MINUTE, "hour": HOUR, "day": DAY}
@@ -36,6 +37,7 @@ class Account:
         self.window_start = start_of(now, budget.window_s)
         self.spent = already_spent
         self.in_flight = 0
+        self._others = Spend()
         self._paced = budget.per_s * (self.window_end - now)
 
     @property
@@ -55,8 +57,15 @@ class Account:
         """Move on to the window that holds `now`. A clock set back never reopens an old one."""
         if now >= self.window_end:
             self.window_start = start_of(now, self.budget.window_s)
-            self.spent = self.in_flight
+            self.spent, self._others = self.in_flight, Spend()
             self._paced = self.budget.per_s * (self.window_end - now)
+
+    def count_others(self, others: Spend) -> Spend:
+        """Take in all that other workers have spent in this window. Returns what is new of it."""
+        new, self._others = others - self._others, others
+        self.spent += new.requests
+        self._paced -= new.polls + new.revisits
+        return new
 
     def charge(self, *, paced: bool) -> None:
         self.spent += 1

@@ -5,11 +5,14 @@ Similar pages are pooled, so that finding a price costs the same for any number 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from freshcast.arrays import Floats
+
+Pools = Sequence[tuple[float, float]]
+"""Levels, each with the amount that is at it."""
 
 _LOWEST_PRICE, _HIGHEST_PRICE = 1e-12, 1e15
 _HALVINGS = 24
@@ -32,6 +35,9 @@ class Demand:
         per_s = np.maximum(self._urgencies / math.sqrt(2 * price), self._least_per_s)
         return float(np.minimum(per_s, self._most_per_s) @ self._seconds)
 
+    def pools(self, scale: float) -> Pools:
+        return _pairs(np.log(self._urgencies), scale * self._seconds)
+
 
 class Fetches:
     """Unread stories, by priority: the logarithm of the attention that reading one rescues."""
@@ -42,6 +48,9 @@ class Fetches:
         self._counts_above = _sums_from_each(self._counts)
         self._attention_above = _sums_from_each(self._counts * np.exp(self._levels))
         self.total = float(self._counts_above[0])
+
+    def pools(self) -> Pools:
+        return _pairs(self._levels, self._counts)
 
     def with_others(self, others: "Fetches") -> "Fetches":
         return Fetches(
@@ -72,6 +81,10 @@ def lowest_price(fits: Callable[[float], bool]) -> float:
         middle = math.sqrt(low * high)
         low, high = (low, middle) if fits(middle) else (middle, high)
     return high
+
+
+def _pairs(levels: Floats, amounts: Floats) -> Pools:
+    return list(zip(levels.round(2).tolist(), amounts.round(4).tolist(), strict=True))
 
 
 def _sums_from_each(values: Floats) -> Floats:

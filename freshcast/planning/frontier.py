@@ -17,6 +17,8 @@ class Frontier:
         self._listings_of: dict[str, list[str]] = {}
         for listing in self.listings.values():
             self._listings_of.setdefault(listing.site, []).append(listing.url)
+        for site in memory.weights:
+            self._listings_of.setdefault(site, [])
         self.rates = {
             site: SiteRates(
                 rules,
@@ -65,6 +67,17 @@ class Frontier:
         self.stories[story.url] = story
         self._stories_of[story.site][story.url] = None
 
+    def admit_new(self, stories: Sequence[Story]) -> list[Story]:
+        """Those that are not live yet, nor given up on, nor another worker's."""
+        new = [
+            story
+            for story in stories
+            if story.url not in self.stories and story.site in self.rates and not story.is_abandoned
+        ]
+        for story in new:
+            self.admit(story)
+        return new
+
     def drop(self, story: Story) -> None:
         del self.stories[story.url], self._stories_of[story.site][story.url]
 
@@ -100,9 +113,7 @@ class Frontier:
         came = [url for url in after if url not in before]
         for url in came:
             self._places.setdefault(url, []).append(after[url])
-        admitted = [s for s in listed if s.url not in self.stories and not s.is_abandoned]
-        for story in admitted:
-            self.admit(story)
+        admitted = self.admit_new(listed)
 
         moved = dict.fromkeys([*left, *came, *(story.url for story in admitted)])
         touched = (self.stories[url] for url in moved if url in self.stories)
@@ -120,8 +131,7 @@ class Frontier:
             if position is not None and into.url not in links:
                 links[into.url] = position
                 self._places.setdefault(into.url, []).append(position)
-        if into.url not in self.stories and into.site in self.rates and not into.is_abandoned:
-            self.admit(into)
+        self.admit_new([into])
         if into.url in self.stories:
             into = self.stories[into.url] = self._with_standing(self.stories[into.url], now)
         return into

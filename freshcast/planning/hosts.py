@@ -14,6 +14,7 @@ from freshcast.planning.tasks import Kind, Task
 from freshcast.records import HostRest
 
 _SHORTEST_TURN_S = 0.001
+_SHORT_WAIT_S = 5.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,10 @@ class Host:
 
     def restore(self, rest: HostRest) -> None:
         self._rest_until, self._failures = rest.until, rest.failures
+
+    def is_soon_free(self, now: float) -> bool:
+        """Whether only its usual gap, or a short back-off, stands before the next request."""
+        return self._free_at <= now + max(self.delay_s, _SHORT_WAIT_S)
 
     def note_answer(self, now: float, *, in_trouble: bool, retry_after_s: float) -> None:
         self._latency_s = 0.0 if self.busy_since is None else now - self.busy_since
@@ -103,14 +108,16 @@ class Host:
         """When `pop` may next give a task; infinity while nothing that is queued can go."""
         if self.busy_since is not None or not gates.polls:
             return math.inf
+        return max(self.work_due_at(gates), self._free_at)
+
+    def work_due_at(self, gates: Gates) -> float:
         if self.resumed or self._has_fetch(gates):
-            return self._free_at
-        due = min(
+            return -math.inf
+        return min(
             self._first_due(Kind.POLL),
             self._first_due(Kind.FETCH) if gates.fetches else math.inf,
             self._first_due(Kind.REVISIT) if gates.revisits else math.inf,
         )
-        return max(due, self._free_at)
 
     def pop(self, gates: Gates, now: float) -> Task | None:
         """The task to run now: a poll, else the best unread story, else the oldest revisit."""
@@ -168,6 +175,14 @@ class Hosts:
         """
         hosts = (host for host in self._hosts.values() if host.has_unread)
         return -np.concatenate([np.empty(0), *(h.negated_priorities(end, now) for h in hosts)])
+
+    def have_work(self, gates: Gates, now: float) -> bool:
+        """Whether a request is out, or a task that is due will soon have its turn."""
+        return any(
+            host.busy_since is not None
+            or (gates.polls and host.work_due_at(gates) <= now and host.is_soon_free(now))
+            for host in self._hosts.values()
+        )
 
     def first_ready(self, gates: Gates) -> tuple[float, str] | None:
         """The earliest time at which a host may have a task, and that host's name."""

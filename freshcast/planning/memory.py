@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from freshcast.forecasting.site_models import SiteModels
+from freshcast.planning.needs import Needs
 from freshcast.records import HostRest, Listing, Story, Tally
 
 
@@ -23,3 +24,7 @@ class Memory:
     rests: Sequence[HostRest] = ()
     spent: int = 0
     """Requests already made in the current window."""
+    peers: Sequence[Needs] = ()
+    """Of the other workers that share the budget."""
+    is_periodic: bool = False
+    """The crawl runs now and then, so the time since a listing's last poll was no outage."""

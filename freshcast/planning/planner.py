@@ -11,12 +11,13 @@ from freshcast.planning.frontier import Frontier
 from freshcast.planning.hints import Hints
 from freshcast.planning.hosts import Hosts
 from freshcast.planning.memory import Memory
+from freshcast.planning.needs import Needs, Peers
 from freshcast.planning.roster import Offer
 from freshcast.planning.rules import Rules
 from freshcast.planning.schedule import Schedule
 from freshcast.planning.sources import Sources
 from freshcast.planning.tasks import Grant, Kind, Task
-from freshcast.records import Edit, Entry, HostRest, Listing, Story, Tally, believed
+from freshcast.records import Edit, Entry, HostRest, Listing, Spend, Story, Tally, believed
 from freshcast.timeunits import MINUTE
 
 _HARMLESS_OUTAGE_S = 15 * MINUTE
@@ -41,7 +42,7 @@ class Planner:
         self._revised: list[Listing | Story] = []
         self._sources = Sources(rules, memory, self._frontier, self._schedule, self._revised)
         self._hints = Hints()
-        self._watched: set[str] = set()
+        self._watched = set(self._frontier.listings if memory.is_periodic else ())
         """Listings whose last attempt, since this planner started, succeeded."""
         self._now = now
 
@@ -67,6 +68,10 @@ class Planner:
         first, step_at = self._hosts.first_ready(self._schedule.gates), self._schedule.next_step_at
         return min(first[0], step_at) if first else step_at
 
+    def has_work(self, now: float) -> bool:
+        """Whether anything is under way, or is due and need not wait long for its host."""
+        return self._schedule.is_reviewing or self._hosts.have_work(self._schedule.gates, now)
+
     def release(
         self, grant: Grant, now: float, *, in_trouble: bool = False, retry_after_s: float = 0.0
     ) -> HostRest:
@@ -89,6 +94,13 @@ class Planner:
             self._close_poll(task, replace(self.listing(task.url), retry_at=until))
         else:
             self._close_visit(task, replace(self._frontier.stories[task.url], retry_at=until))
+
+    def set_aside(self, task: Task, now: float) -> None:
+        """Drop a page that cannot be asked for, until a listing shows it again."""
+        if task.kind is Kind.POLL:
+            return self.dismiss(task, now)
+        self._schedule.open.remove(task)
+        return self._schedule.retire(self._frontier.stories[task.url])
 
     # Observations
 
@@ -158,6 +170,33 @@ class Planner:
     def dismiss(self, task: Task, now: float) -> None:
         """Stop polling a discovered listing that has turned out to be of no use."""
         self._sources.stop(self._close_poll(task, self.listing(task.url)), now)
+
+    def observe_found(self, stories: Sequence[Story], now: float) -> None:
+        """Take in stories that no listing has shown."""
+        for story in self._frontier.admit_new(stories):
+            self._schedule.queue_stories([story], now)
+            self._schedule.note_drift(story.site, 1)
+
+    def observe_listing(self, task: Task, now: float) -> tuple[Task | None, dict[int, Tally]]:
+        """The task's story has turned out to be a listing.
+
+        Returns the open task of its first poll, unless it is polled already, and what it takes
+        off the site's hourly counts.
+        """
+        story, rates, by_hour = self._frontier.stories[task.url], self._frontier.rates, {}
+        self.abandon(task)
+        if story.unseen_at is not None:
+            by_hour = rates[task.site].take_back(story.unseen_at, story.first_seen_at)
+        if task.url in self._frontier.listings:
+            return None, by_hour
+        self._schedule.open.add(poll := Task(Kind.POLL, task.url, task.site))
+        self._sources.take_on(task.url, task.site, now)
+        return poll, by_hour
+
+    def observe_signs_of_life(self, site: str, urls: Sequence[str], now: float) -> None:
+        """Any retired listings among these pages may have changed."""
+        for url in urls:
+            self._sources.wake(url, site, now)
 
     def observe_hints(self, listing_url: str | None, urls: Sequence[str], now: float) -> None:
         """Bring forward the revisits of stories that may have changed.
@@ -265,7 +304,23 @@ class Planner:
     def observe_models(self, models: Mapping[str, SiteModels]) -> None:
         self._schedule.adopt(models)
 
+    def observe_rest(self, rest: HostRest) -> None:
+        self._hosts[rest.host].restore(rest)
+
+    def observe_peers(self, needs: Sequence[Needs]) -> None:
+        """Take in the latest needs of all the other workers that share the budget."""
+        self._schedule.share_with(Peers(needs))
+
+    def observe_spending(self, others: Spend, window_start: int, now: float) -> None:
+        """Take in all that other workers have spent in a window, since this planner started."""
+        self.account.advance(now)
+        if window_start == self.account.window_start:
+            self._schedule.count_others(others)
+
     # State
+
+    def needs(self, now: float) -> Needs:
+        return self._schedule.needs(now)
 
     def listing(self, url: str) -> Listing:
         return self._frontier.listings[url]

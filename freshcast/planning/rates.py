@@ -43,7 +43,7 @@ class SiteRates:
         recent: Mapping[int, Tally],
         weight: float = 1.0,
     ) -> None:
-        self.listing_count = listing_count
+        self.listing_count = max(1, listing_count)
         self.tally = tally
         self.weight = weight
         self._rules = rules
@@ -111,7 +111,7 @@ class SiteRates:
         return by_hour
 
     def share_among(self, listing_count: int) -> None:
-        self.listing_count = listing_count
+        self.listing_count = max(1, listing_count)
         self._hours_by_minute.clear()
 
     def expected_pages_per_s(self, moment: float) -> float:

@@ -91,6 +91,24 @@ class Roster:
             fresh = replace(listing, is_part=is_part, is_fading=is_fading, stamp=stamp)
             yield replace(_woken(fresh), patience=_PATIENCE, led_at=now)
 
+    def take_on(self, url: str, site: str, now: float) -> Listing:
+        """A page that a spider has shown to be a listing. No limit applies, but a crowd fades."""
+        listings = self._frontier.listings_of(site)
+        self._dormant.get(site, {}).pop(url, None)
+        return Listing(
+            url=url,
+            site=site,
+            parent=listings[0].url if listings else url,
+            is_part=True,
+            is_fading=len(listings) >= _MOST_PER_SITE,
+            patience=_PATIENCE,
+            led_at=now,
+        )
+
+    def wake(self, url: str, site: str, now: float) -> Listing | None:
+        listing = self._dormant.get(site, {}).pop(url, None)
+        return listing and replace(_woken(listing), patience=_PATIENCE, led_at=now)
+
     def observe(
         self, before: Listing, came: Sequence[str], found: Sequence[str], now: float
     ) -> list[Listing]:

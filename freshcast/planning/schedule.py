@@ -13,12 +13,13 @@ from freshcast.planning.budget import Account
 from freshcast.planning.frontier import Frontier
 from freshcast.planning.hosts import Gates, Hosts
 from freshcast.planning.memory import Memory
+from freshcast.planning.needs import Needs, Peers
 from freshcast.planning.outlook import Outlook
 from freshcast.planning.rota import PAUSE_S, Rota
 from freshcast.planning.rules import Rules
 from freshcast.planning.tasks import Kind, Task
 from freshcast.planning.timetable import Timetable, own_longest_intervals
-from freshcast.records import Listing, Story
+from freshcast.records import Listing, Spend, Story
 from freshcast.urls import host_of
 
 # A site is reviewed, and the price found again, once this share of the stories is new.
@@ -31,6 +32,7 @@ _PLAN_SHARE = 0.25
 _SHORTEST_PLAN_SHARE = 0.05
 # Revisits that the outlook did not foresee may take the place of the other planned polls.
 _POLLS_SAFE_FROM_REVISITS = 0.9
+_PLACED_AT_START = 20_000
 
 
 class Schedule:
@@ -56,6 +58,7 @@ class Schedule:
         self._appraisers: dict[str, Appraiser] = {}
         self._outlook = Outlook(rules, frontier)
         self._allocator = Allocator(rules, account, self._outlook, hosts, len(frontier.listings))
+        self._allocator.peers = Peers(memory.peers)
         self._rota = Rota(frontier, rules.slice_s, now)
         self._site_drift: Counter[str] = Counter()
         self._drift = 0.0
@@ -66,8 +69,7 @@ class Schedule:
             self._queue_unread(site, frontier.stories_of(site), now)
         self._price(now)
         self._queued = (now, self.allocation)
-        for site in frontier.rates:
-            self._requeue(site, now)
+        self._queue_at_start(now)
 
     @property
     def allocation(self) -> Allocation:
@@ -76,6 +78,10 @@ class Schedule:
     @property
     def next_step_at(self) -> float:
         return min(self._price_at, self._rota.next_batch_at)
+
+    @property
+    def is_reviewing(self) -> bool:
+        return not self._rota.is_idle
 
     @property
     def gates(self) -> Gates:
@@ -107,6 +113,20 @@ class Schedule:
         self._new_models = dict(models)
         self._rota.hurry_all()
         self._price_after_reviews = True
+
+    def needs(self, now: float) -> Needs:
+        self._account.advance(now)
+        return self._allocator.needs(now)
+
+    def share_with(self, peers: Peers) -> None:
+        before, self._allocator.peers = self._allocator.peers, peers
+        self._drift += abs(peers.unread().total - before.unread().total)
+        is_regrouped = (peers.count, peers.listings) != (before.count, before.listings)
+        if is_regrouped or self._drift > _DRIFT * len(self._frontier.stories):
+            self._price_at = -math.inf
+
+    def count_others(self, others: Spend) -> None:
+        self._polls_made += self._account.count_others(others).polls
 
     def note_start(self, task: Task, now: float) -> None:
         """Count a task that is handed out for the first time."""
@@ -152,6 +172,18 @@ class Schedule:
         self._hosts[host_of(story.url)].discard(Task.to_read(story))
         self.snapshot_owed.pop(story.url, None)
         self.retired.append(story)
+
+    def _queue_at_start(self, now: float) -> None:
+        """Revisits take longest to place, so in a large crawl most are left to the rota."""
+        frontier, placed = self._frontier, 0
+        for site in frontier.rates:
+            placed += frontier.story_count(site)
+            if placed <= _PLACED_AT_START:
+                self._requeue(site, now)
+                continue
+            for listing in frontier.listings_of(site):
+                self.queue_poll(listing, now)
+            self._rota.hurry(site)
 
     def _price(self, now: float) -> None:
         account, longest_s = self._account, self._rules.longest_plan_s

@@ -31,11 +31,20 @@ class Sources:
     def offer(
         self, parent: Listing, offers: Sequence[Offer], since: float | None, now: float
     ) -> None:
+        before = {listing.url: listing for listing in self._frontier.listings_of(parent.site)}
         for listing in self._roster.consider(parent, offers, now):
             if since is not None and listing.is_part and listing.polled_at is None:
                 self.born_after[listing.url] = since
             self._start(listing, now)
-        self._revised += [one for one in self._frontier.listings_of(parent.site) if one.parent]
+        after = self._frontier.listings_of(parent.site)
+        self._revised += [one for one in after if one != before.get(one.url, one)]
+
+    def take_on(self, url: str, site: str, now: float) -> None:
+        self._start(self._roster.take_on(url, site, now), now)
+
+    def wake(self, url: str, site: str, now: float) -> None:
+        if listing := self._roster.wake(url, site, now):
+            self._start(listing, now)
 
     def after_poll(
         self, before: Listing, came: Sequence[str], found: Sequence[str], now: float

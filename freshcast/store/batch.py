@@ -1,6 +1,5 @@
 """A crawl's writes, gathered so that many share one transaction."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -10,13 +9,14 @@ from freshcast.records import (
     Listing,
     RobotsFile,
     Sighting,
+    Spend,
     Story,
     Tally,
     Version,
     add_tallies,
 )
 from freshcast.store import conduct, history, identities, pages, sightings, versions
-from freshcast.store.database import Database
+from freshcast.store.database import Connection, Database
 
 
 @dataclass
@@ -34,29 +34,34 @@ class Batch:
     boilerplate: list[tuple[str, str]] = field(default_factory=list)
     """Each digest, after its site."""
     counts: dict[str, dict[int, Tally]] = field(default_factory=dict)
-    spending: Counter[int] = field(default_factory=Counter)
+    spending: dict[int, Spend] = field(default_factory=dict)
+    """By the minute."""
     rests: dict[str, HostRest] = field(default_factory=dict)
     robots_files: list[RobotsFile] = field(default_factory=list)
 
     def count(self, site: str, by_hour: Mapping[int, Tally]) -> None:
         add_tallies(self.counts.setdefault(site, {}), by_hour)
 
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def apply(self, connection: Connection) -> None:
+        pages.save_listings(connection, self.listings, self.listing_hints)
+        pages.save_rankings(connection, self.rankings)
+        pages.save_stories(connection, self.stories, self.story_hints)
+        for version in self.versions:
+            versions.add_version(connection, version)
+        for sighting in self.sightings:
+            sightings.add_if_changed(connection, sighting)
+        for url, traits in self.traits.items():
+            identities.add_traits(connection, url, traits)
+        versions.add_boilerplate(connection, self.boilerplate)
+        for site, by_hour in self.counts.items():
+            history.add_counts(connection, site, by_hour)
+        conduct.save_rests(connection, self.rests.values())
+        conduct.save_robots_files(connection, self.robots_files)
+        # Last, since every worker wants the same row.
+        conduct.add_spending(connection, self.spending)
+
     def write(self, database: Database) -> None:
-        if not any(vars(self).values()):
-            return
-        with database.writing() as connection:
-            pages.save_listings(connection, self.listings, self.listing_hints)
-            pages.save_rankings(connection, self.rankings)
-            pages.save_stories(connection, self.stories, self.story_hints)
-            for version in self.versions:
-                versions.add_version(connection, version)
-            for sighting in self.sightings:
-                sightings.add_if_changed(connection, sighting)
-            for url, traits in self.traits.items():
-                identities.add_traits(connection, url, traits)
-            versions.add_boilerplate(connection, self.boilerplate)
-            for site, by_hour in self.counts.items():
-                history.add_counts(connection, site, by_hour)
-            conduct.add_spending(connection, self.spending)
-            conduct.save_rests(connection, self.rests.values())
-            conduct.save_robots_files(connection, self.robots_files)
+        database.write(self.apply)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, exists, select, update
+from sqlalchemy import Connection, delete, exists, insert, select, update
 
 from freshcast.records import Story
 from freshcast.store.rows import STORIES, from_row, in_chunks, insert_new, site_id, story_id
@@ -55,17 +55,20 @@ def story_ids(connection: Connection, keys: Sequence[str]) -> dict[str, int]:
     return ids | {key: closed[family] for key, family in families.items() if family in closed}
 
 
-def add_aliases(connection: Connection, ids_by_url: Mapping[str, int]) -> dict[str, int]:
-    """An address that leads to another story stays with it. Returns the stories by key."""
+def add_first_aliases(connection: Connection, ids_by_url: Mapping[str, int]) -> dict[str, int]:
+    """Of new stories. Returns them by key.
+
+    If another worker has just stored one under another spelling, the keys clash, as they should.
+    """
     by_key = {story_key(url): key for url, key in ids_by_url.items()}
-    insert_new(connection, aliases, ({"key": k, "story_id": s} for k, s in by_key.items()))
+    connection.execute(insert(aliases), [{"key": k, "story_id": s} for k, s in by_key.items()])
     return by_key
 
 
 def add_traits(connection: Connection, url: str, traits: Traits) -> None:
     key = connection.execute(select(story_id(url))).scalar_one()
     connection.execute(update(stories).filter_by(id=key).values(canonical=traits.canonical))
-    add_aliases(connection, {traits.answered_url: key})
+    _add_alias(connection, traits.answered_url, key)
     insert_new(connection, clues, ({"clue": clue, "story_id": key} for clue in set(traits.clues)))
 
 
@@ -99,7 +102,7 @@ def listed_date(connection: Connection, url: str) -> tuple[bool, float | None]:
 def merge(connection: Connection, copy_url: str, into_url: str, answered_url: str) -> list[Story]:
     """Make an unread story an alias of another. Returns it, with any that go the same way."""
     into = connection.execute(select(story_id(into_url))).scalar_one()
-    add_aliases(connection, {answered_url: into})
+    _add_alias(connection, answered_url, into)
     # It may have been given up on, or filed as part of an archive, but it is there and it is news.
     unread = update(stories).filter_by(id=into, changed_at=None)
     connection.execute(unread.values(is_abandoned=False, is_archived=False))
@@ -115,6 +118,11 @@ def merge(connection: Connection, copy_url: str, into_url: str, answered_url: st
         urls = [url for url in connection.scalars(waiting) if family_of(url) == family]
         merged += [_absorb(connection, url, into) for url in urls]
     return merged
+
+
+def _add_alias(connection: Connection, url: str, story: int) -> None:
+    """An address that leads to another story stays with it."""
+    insert_new(connection, aliases, [{"key": story_key(url), "story_id": story}])
 
 
 def _ids(connection: Connection, keys: Sequence[str]) -> dict[str, int]:

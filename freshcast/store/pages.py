@@ -11,7 +11,11 @@ from freshcast.store.rows import STORIES, from_row, in_chunks, insert_new, of_si
 from freshcast.store.schema import listings, placements, sites, stories
 from freshcast.story_keys import story_key
 
+Welcome = Callable[[Sequence[Entry]], Sequence[Arrival]]
+
 _IS_CURRENT = placements.c.unlisted_at.is_(None)
+_LISTING_ID = select(listings.c.id).where(listings.c.url == bindparam("url"))
+_ADD_STORIES = insert(stories).returning(stories.c.url, stories.c.id)
 
 
 class Shown(NamedTuple):
@@ -21,6 +25,8 @@ class Shown(NamedTuple):
     """In order, and each once, whatever addresses the listing gave it."""
     hinted: list[str]
     """Those that it says have changed."""
+    entries: list[Entry]
+    """For each story, the first that led to it."""
 
 
 def current_links(
@@ -64,40 +70,21 @@ def record_links(
     entries: Sequence[Entry],
     *,
     now: float,
-    welcome: Callable[[Sequence[Entry]], Sequence[Arrival]],
+    welcome: Welcome,
     site_names: Collection[str],
 ) -> Shown:
     """Store what a poll showed. `welcome` says how to take in the entries that are new.
 
     A story belongs to the first site that listed it, while that site is among `site_names`.
     """
-    listing_id, own_site_id = connection.execute(
-        select(listings.c.id, site_id(listing.site)).where(listings.c.url == listing.url)
-    ).one()
-    by_key: dict[str, Entry] = {}
-    for entry in entries:
-        by_key.setdefault(story_key(entry.url), entry)
-    ids = identities.story_ids(connection, list(by_key))
-    if new := [(key, place) for place, key in enumerate(by_key, start=1) if key not in ids]:
-        arrivals = welcome([by_key[key] for key, _ in new])
-        rows = [
-            {"url": by_key[key].url, "position": place, "is_abandoned": one.is_archived}
-            | to_row(one)
-            for (key, place), one in zip(new, arrivals, strict=True)
-        ]
-        statement = insert(stories).values(site_id=own_site_id, first_seen_at=now)
-        added = connection.execute(statement.returning(stories.c.url, stories.c.id), rows)
-        ids |= identities.add_aliases(connection, dict(added.all()))
-
-    by_id: dict[int, Entry] = {}
-    for key, entry in by_key.items():
-        by_id.setdefault(ids[key], entry)
+    listing_id = connection.execute(_LISTING_ID, {"url": listing.url}).scalar_one()
+    by_id = _take_in(connection, listing.site, entries, now, welcome)
     came, recued = _place(connection, listing_id, by_id, now)
     found, hinted = [], []
     for row in _story_rows(connection, list(by_id)):
         key, changes = row["id"], dict[str, object]()
         if row["site"] not in site_names:
-            changes["site_id"] = own_site_id
+            changes["site_id"] = site_id(listing.site)
         if row["is_abandoned"] and not row["is_archived"] and key in came:
             changes["is_abandoned"] = False  # put up afresh, so it may work now
         if changes:
@@ -106,7 +93,23 @@ def record_links(
         is_newer = (row["checked_at"] or now) < (by_id[key].modified_at or 0) <= now
         if key in recued or (key in came and is_newer):
             hinted.append(row["url"])
-    return Shown(found, hinted)
+    return Shown(found, hinted, list(by_id.values()))
+
+
+def record_unlisted(
+    connection: Connection, site: str, entries: Sequence[Entry], now: float
+) -> Shown:
+    """Store stories that a spider asked for, but not from a listing. Their age is unknown."""
+    arrival = Arrival(unseen_at=None)
+    by_id = _take_in(connection, site, entries, now, lambda new: [arrival] * len(new))
+    return Shown(list(map(_story, _story_rows(connection, list(by_id)))), [], list(by_id.values()))
+
+
+def turn_into_listing(connection: Connection, listing: Listing) -> None:
+    """Its story stays on record, so that links to it are never again taken for news."""
+    filed = update(stories).filter_by(url=listing.url)
+    connection.execute(filed.values(is_abandoned=True, is_archived=True))
+    save_listings(connection, {listing.url: listing}, {})
 
 
 def ranking(connection: Connection, listing_url: str) -> bytes | None:
@@ -128,7 +131,7 @@ def save_listings(
             site = connection.scalar(select(site_id(listing.site)))
             insert_new(connection, listings, [{"url": listing.url, "site_id": site}])
         if not listing.is_active:
-            key = connection.scalar(select(listings.c.id).filter_by(url=listing.url))
+            key = connection.scalar(_LISTING_ID, {"url": listing.url})
             _place(connection, key, {}, listing.polled_at or 0.0)
     _save(connection, listings, states)
     _save(connection, listings, hints)
@@ -149,6 +152,30 @@ def _save(
     rows = [{"key": url, **to_row(record, without=kept)} for url, record in by_url.items()]
     if rows:
         connection.execute(update(table).where(table.c.url == bindparam("key")), rows)
+
+
+def _take_in(
+    connection: Connection, site: str, entries: Sequence[Entry], now: float, welcome: Welcome
+) -> dict[int, Entry]:
+    """Add the stories that are new. Returns each story's id, with its first entry."""
+    by_key: dict[str, Entry] = {}
+    for entry in entries:
+        by_key.setdefault(story_key(entry.url), entry)
+    ids = identities.story_ids(connection, list(by_key))
+    if new := [(by_key[key], place) for place, key in enumerate(by_key, start=1) if key not in ids]:
+        arrivals = welcome([entry for entry, _ in new])
+        common = {"site_id": connection.scalar(select(site_id(site))), "first_seen_at": now}
+        rows = [
+            {"url": entry.url, "quality": entry.quality, "position": place, **common}
+            | {"is_abandoned": one.is_archived, **to_row(one)}
+            for (entry, place), one in zip(new, arrivals, strict=True)
+        ]
+        added = connection.execute(_ADD_STORIES, rows)
+        ids |= identities.add_first_aliases(connection, dict(added.all()))
+    by_id: dict[int, Entry] = {}
+    for key, entry in by_key.items():
+        by_id.setdefault(ids[key], entry)
+    return by_id
 
 
 def _place(

@@ -36,9 +36,10 @@ _WRITERS = text(
 _WRITER_POLL_S = 0.01
 
 
-def lock_key(job: str) -> int:
-    """The number of the advisory lock that stands for a job."""
-    return zlib.crc32(f"freshcast {job}".encode())
+def take_turn(connection: Connection, job: str) -> None:
+    """Keep others out of `job` until this transaction ends. SQLite has but one writer anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(_lock_key(job))))
 
 
 class Postgres:
@@ -73,7 +74,7 @@ class Postgres:
     @contextmanager
     def migrating(self) -> Iterator[Connection]:
         with self.connect(Mode.WRITE) as connection:
-            connection.execute(select(func.pg_advisory_xact_lock(lock_key("migration"))))
+            take_turn(connection, "migration")
             yield connection
 
     def sole_crawl(self) -> AbstractContextManager[None]:
@@ -82,7 +83,7 @@ class Postgres:
     @contextmanager
     def alone_in(self, job: str) -> Iterator[None]:
         with self.engine.connect() as connection:
-            connection.execute(select(func.pg_advisory_lock(lock_key(job))))
+            connection.execute(select(func.pg_advisory_lock(_lock_key(job))))
             connection.commit()
             try:
                 yield
@@ -114,6 +115,10 @@ class Postgres:
         if code == _NO_PRIVILEGE:
             return StoreError(f"{problem} Make this user the database's owner.")
         return StoreError(f"{problem} Check that nothing else has changed its tables.")
+
+
+def _lock_key(job: str) -> int:
+    return zlib.crc32(f"freshcast {job}".encode())
 
 
 def _parsed(location: str) -> URL:

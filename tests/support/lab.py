@@ -29,10 +29,17 @@ FAST = {
 MORNING = 1_767_776_400
 _CRAWL_IMPORTS = (
     *("freshcast.cli", "freshcast.crawler.launch", "freshcast.crawler.handler"),
+    *("freshcast.crawler.bridge", "alembic.command", "psycopg"),
     *("scrapy.commands.shell", "scrapy.downloadermiddlewares.cookies", "scrapy.exporters"),
 )
 _COMMAND_IMPORTS = (
-    *("freshcast.cli", "freshcast.refit", "freshcast.reports.figures", "statsmodels.tsa.api"),
+    *(
+        "freshcast.cli",
+        "freshcast.refit",
+        "psycopg",
+        "freshcast.reports.figures",
+        "statsmodels.tsa.api",
+    ),
 )
 
 

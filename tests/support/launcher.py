@@ -15,7 +15,7 @@ from pathlib import Path
 
 from freshcast.cli import main
 from freshcast.crawler import addresses
-from freshcast.crawler.spider import NewsSpider
+from freshcast.crawler.addon import Addon
 from freshcast.planning.planner import Planner
 
 ANSWERS = json.loads(Path("dns.json").read_text())
@@ -70,7 +70,7 @@ if __name__ == "__main__":
     socket.gethostbyname = gethostbyname
     socket.getaddrinfo = lambda name, *a, **k: REAL_GETADDRINFO(gethostbyname(name), *a, **k)
     addresses.is_public = lambda address: address.startswith("127.1.")
-    NewsSpider.clock = staticmethod(clock)
+    Addon.clock = staticmethod(clock)
     sys.addaudithook(audit)
     calls, recording = [], Path("planner-calls")
     if recording.exists():

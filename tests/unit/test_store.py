@@ -159,7 +159,8 @@ def test_a_storys_life_has_each_edit_between_two_looks_and_dated_only_if_the_sta
 def test_a_renamed_site_keeps_its_stories_and_a_moved_listing_changes_hands(database):
     poll(database, A, ["x"], now=1)
     with database.writing() as connection:
-        found = sites.register(connection, [Site("renamed", (A.url, B.url))])
+        sites.register(connection, renamed := [Site("renamed", (A.url, B.url))])
+        found = sites.listings_of(connection, renamed)
         assert [story.url for story, _ in lives.crawled(connection, "renamed", 0)] == ["x"]
     assert [listing.site for listing, _ in found] == ["renamed", "renamed"]
 

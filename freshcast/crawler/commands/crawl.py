@@ -8,6 +8,7 @@ import sys
 from scrapy.commands import crawl
 from scrapy.exceptions import UsageError
 
+from freshcast.crawler.addon import Addon
 from freshcast.crawler.scrapy_checks import check_scrapy_settings
 from freshcast.errors import FreshcastError
 
@@ -51,7 +52,8 @@ class Command(crawl.Command):
             self.exitcode = 130
             return
         error = crawling.exception() if crawling.done() and not crawling.cancelled() else None
-        error = error or getattr(crawler.spider, "failure", None)
+        if not error and (addon := crawler.get_addon(Addon)) and addon.bridge:
+            error = addon.bridge.crawl.failure
         if isinstance(error, FreshcastError):
             sys.exit(f"Error: {error}")
         if error:

@@ -1,0 +1,242 @@
+"""Which sites and hosts are this process's: all on SQLite, and on PostgreSQL a leased share."""
+
+import asyncio
+import os
+import random
+import secrets
+import socket
+import time
+import zlib
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from freshcast.errors import OutageError, StoreError
+from freshcast.records import HostRest, Site
+from freshcast.store import conduct, leases
+from freshcast.store.database import Connection, Database
+from freshcast.store.leases import Kind
+from freshcast.urls import host_of
+
+Result = TypeVar("Result")
+
+LEASE_S = 15.0
+BEAT_S = 1.0
+# A worker stops sending when this share of its lease has passed, well before another can start.
+_TRUSTED_SHARE = 2 / 3
+# A host that two workers want stays with each for this long, beyond the rest that it is owed.
+_TURN_S = 2.0
+_LONGEST_GOODBYE_S = 3.0
+
+
+class Alone:
+    """The only crawl on its database."""
+
+    size = 1
+    is_short_of_sites = False
+    report = ""
+    """What this worker tells the others of its needs."""
+    peer_reports: Sequence[str] = ()
+
+    @property
+    def failure(self) -> StoreError | None:
+        """Why this worker may no longer send or store anything."""
+        return None
+
+    async def share_of(self, sites: Sequence[Site]) -> Sequence[Site]:
+        """The same object, for as long as the share stays the same."""
+        return sites
+
+    async def keep_only_share(self) -> None:
+        """Let go of every host, and of sites beyond the share. Nothing may be using them."""
+
+    def fence(self, connection: Connection) -> None:
+        """Begin a transaction that may only be committed while this worker has its leases."""
+
+    def holds(self, host: str) -> bool:
+        return True
+
+    async def lease(self, host: str, now: float) -> HostRest | None:
+        """The rest that the host is owed; None while another worker has it."""
+        raise NotImplementedError("every host is held")
+
+    def stop_using_wanted_hosts(self) -> Collection[str]:
+        """The hosts to `hand_over`, once their requests have ended and their rests are stored."""
+        return ()
+
+    async def hand_over(self, hosts: Sequence[str]) -> None:
+        raise NotImplementedError("no host is wanted")
+
+    async def leave(self) -> None:
+        """Let the others take over at once."""
+
+
+class Crew(Alone):
+    """Sites are shared out by the host of their first listing, so hosts seldom change hands.
+
+    A story or a redirect may still lead to any host, which is then leased, or asked for.
+    """
+
+    def __init__(self, database: Database, spider: str) -> None:
+        self._database, self._spider = database, spider
+        # Not the journal's thread: a long write must not cost the leases.
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="freshcast-leases")
+        self._name = self._team = ""
+        self._failure: StoreError | None = OutageError("This worker has not joined yet.")
+        self._trusted_until = 0.0
+        self._heart: asyncio.Task[None] | None = None
+        self._sites: Sequence[Site] = ()
+        self._share: Sequence[Site] = ()
+        self._homes = self._held = self._kept = frozenset[str]()
+        self._shared_out: frozenset[str] | None = None
+        self._hosts: set[str] = set()
+        self._wanted: list[str] = []
+        self._turn_ends: dict[str, float] = {}
+        self._yielding: set[str] = set()
+
+    @property
+    def failure(self) -> StoreError | None:
+        if self._failure is None and _uptime_s() > self._trusted_until:
+            self._failure = OutageError("This worker could not renew its leases in time.")
+        return self._failure
+
+    async def share_of(self, sites: Sequence[Site]) -> Sequence[Site]:
+        if is_new_list := sites is not self._sites:
+            self._sites, self._shared_out = sites, None
+            self._homes = frozenset(host_of(site.home) for site in sites)
+            # Workers with another list, as during an upgrade, each try to cover their own.
+            self._team = f"{self._spider} {zlib.crc32(' '.join(sorted(self._homes)).encode()):x}"
+        if self.failure:
+            await self._join()
+        elif is_new_list:
+            await self._beat()
+        if self._kept != self._shared_out:
+            self._shared_out = self._kept
+            self._share = [site for site in sites if host_of(site.home) in self._kept]
+        return self._share
+
+    async def keep_only_share(self) -> None:
+        in_use = self._shared_out or frozenset()
+
+        def release(connection: Connection) -> None:
+            leases.release(connection, Kind.HOST, None, self._name)
+            if spare := self._held - self._kept - in_use:
+                leases.release(connection, Kind.SITES, list(spare), self._name)
+                self._held -= spare
+
+        self._forget_hosts()
+        await self._ask(release)
+
+    def fence(self, connection: Connection) -> None:
+        leases.fence(connection, self._name)
+
+    def holds(self, host: str) -> bool:
+        return host in self._hosts
+
+    async def lease(self, host: str, now: float) -> HostRest | None:
+        def claim(connection: Connection) -> HostRest | None:
+            if leases.claim(connection, Kind.HOST, [host], self._name):
+                return conduct.rest_of(connection, host)
+            leases.ask_for(connection, host, self._name)
+            return None
+
+        rest = None if host in self._yielding else await self._ask(claim)
+        if rest is None or host in self._yielding:
+            return None
+        self._hosts.add(host)
+        self._turn_ends[host] = _uptime_s() + max(0.0, rest.until - now) + _TURN_S
+        return rest
+
+    def stop_using_wanted_hosts(self) -> Collection[str]:
+        wanted, self._wanted, now = self._wanted, [], _uptime_s()
+        self._yielding.update(
+            h for h in wanted if self._turn_ends.setdefault(h, now + _TURN_S) < now
+        )
+        self._hosts -= self._yielding
+        return self._yielding
+
+    async def hand_over(self, hosts: Sequence[str]) -> None:
+        await self._ask(lambda connection: leases.hand_over(connection, hosts, self._name))
+        for host in hosts:
+            self._yielding.discard(host)
+            self._turn_ends.pop(host, None)
+
+    async def leave(self) -> None:
+        self._stop_heart()
+        with suppress(StoreError, TimeoutError):  # the leases then run out by themselves
+            async with asyncio.timeout(_LONGEST_GOODBYE_S):
+                await self._ask(lambda connection: leases.leave(connection, self._name))
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    async def _join(self) -> None:
+        """Under a new name, so that nothing begun under the old one can be committed."""
+
+        def join(connection: Connection) -> None:
+            leases.leave(connection, self._name)
+            self._name = f"{socket.gethostname()[:30]}-{os.getpid()}-{secrets.token_hex(4)}"
+            self._held = self._kept = frozenset()
+            leases.join(connection, self._name, self._team, LEASE_S)
+
+        self._stop_heart()
+        self._forget_hosts()
+        self._shared_out = None
+        await self._ask(join)
+        await self._beat()
+        self._failure = None
+        self._heart = asyncio.create_task(self._keep_beating())
+
+    async def _keep_beating(self) -> None:
+        with suppress(StoreError):  # now in `failure`
+            while not self.failure:
+                await asyncio.sleep(BEAT_S)
+                await self._beat()
+
+    async def _beat(self) -> None:
+        began_at = _uptime_s()
+        self._wanted = await self._ask(self._renew)
+        self._trusted_until = began_at + _TRUSTED_SHARE * LEASE_S
+
+    def _renew(self, connection: Connection) -> list[str]:
+        homes, name, own_team = self._homes, self._name, self._team
+        living = leases.renew(connection, name, own_team, LEASE_S, self.report)
+        team = [worker.name for worker in living if worker.team == own_team]
+        if name not in team:
+            raise OutageError("This worker's leases ran out as it renewed them.")
+        quota = len(homes) // len(team) + (team.index(name) < len(homes) % len(team))
+        if (missing := quota - len(self._held & homes)) > 0:
+            free = list(homes - leases.taken(connection, Kind.SITES))
+            chosen = random.sample(free, min(missing, len(free)))
+            self._held |= set(leases.claim(connection, Kind.SITES, chosen, name))
+        # Those in use come first, so that no more move than must.
+        self._kept = frozenset(
+            sorted(self._held & homes, key=self._kept.__contains__)[::-1][:quota]
+        )
+        self.size, self.is_short_of_sites = len(living), len(self._kept) < quota
+        self.peer_reports = [w.report_json for w in living if w.report_json and w.name != name]
+        return leases.wanted_from(connection, name)
+
+    async def _ask(self, operation: Callable[[Connection], Result]) -> Result:
+        def run() -> Result:
+            with self._database.one_by_one() as connection:
+                return operation(connection)
+
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, run)
+        except StoreError as error:
+            self._failure = error
+            raise
+
+    def _stop_heart(self) -> None:
+        if self._heart:
+            self._heart.cancel()
+
+    def _forget_hosts(self) -> None:
+        self._hosts, self._wanted, self._turn_ends, self._yielding = set(), [], {}, set()
+
+
+def _uptime_s() -> float:
+    """Goes on while the machine sleeps, where the system has such a clock."""
+    if hasattr(time, "CLOCK_BOOTTIME"):
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.monotonic()

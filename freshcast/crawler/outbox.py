@@ -1,0 +1,111 @@
+"""The requests that are under way, from their grant to their end. None leaves without its host's
+lease and its place in the ledger."""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import replace
+
+from freshcast.crawler.crew import Alone
+from freshcast.crawler.desk import Desk
+from freshcast.crawler.exchange import Hop, Reply
+from freshcast.crawler.ledger import Ledger
+from freshcast.errors import StoreError
+from freshcast.records import HostRest
+
+_ASK_AGAIN_S = 0.5
+# The rest that another worker stored is by that worker's clock, so this much is waited anyway.
+_LONGEST_GUARD_S = 1.0
+
+
+class Outbox:
+    def __init__(self, desk: Desk, ledger: Ledger, crew: Alone, wake: Callable[[], None]) -> None:
+        """`wake` is called when there may be something new to send."""
+        self._desk, self._planner, self._clock = desk, desk.planner, desk.clock
+        self._ledger, self._crew, self._wake = ledger, crew, wake
+        self.hops: dict[str, Hop] = {}
+        """By host."""
+        self._booked: deque[Hop] = deque()
+        self._chores: set[asyncio.Task[None]] = set()
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.hops or self._chores)
+
+    def has_lease(self, host: str) -> bool:
+        """If not, the host rests until it has been leased."""
+        if is_held := self._crew.holds(host):
+            return is_held
+        self._rest(host, math.inf)
+        self._in_background(self._lease(host))
+        return False
+
+    def book(self, hop: Hop, now: float, put_back: Callable[[Hop], None]) -> bool:
+        """True if it may leave now. Otherwise it comes from `pop_booked`, or is put back."""
+        self.hops[hop.grant.host] = hop
+        if not self._ledger.book_at_once(hop, now):
+            self._in_background(self._book(hop, put_back))
+            return False
+        self._desk.progress.count_request(hop.purpose)
+        return True
+
+    def pop_booked(self) -> Hop | None:
+        return self._booked.popleft() if self._booked else None
+
+    def end(self, hop: Hop, reply: Reply, now: float) -> bool:
+        """Free the host. Returns whether its rest should be committed without delay."""
+        del self.hops[hop.grant.host]
+        rest = self._planner.release(
+            hop.grant, now, in_trouble=reply.host_in_trouble, retry_after_s=reply.retry_after_s
+        )
+        self._wake()
+        return self._ledger.settle(hop, now, rest)
+
+    def cancel(self, hop: Hop) -> None:
+        """For one that never left."""
+        del self.hops[hop.grant.host]
+        self._planner.refund(hop.grant)
+        self._ledger.cancel(hop)
+        if hop.booked_at is not None:
+            self._desk.progress.count_request(hop.purpose, -1)
+
+    def give_up(self) -> None:
+        """Wait for no more answers. That says nothing about the pages or their hosts."""
+        for chore in self._chores:
+            chore.cancel()
+        self._booked.clear()
+        for hop in [hop for hop in self.hops.values() if not hop.is_closed]:
+            hop.is_closed = True
+            if hop.deadline and not hop.deadline.expired():
+                hop.deadline.reschedule(0)
+            self.end(hop, Reply(), self._clock())
+
+    async def _book(self, hop: Hop, put_back: Callable[[Hop], None]) -> None:
+        if await self._ledger.book(hop):
+            self._desk.progress.count_request(hop.purpose)
+            self._booked.append(hop)
+        else:
+            self.cancel(hop)
+            self._rest(hop.grant.host, self._clock() + _ASK_AGAIN_S)
+            put_back(hop)
+
+    async def _lease(self, host: str) -> None:
+        while (rest := await self._crew.lease(host, self._clock())) is None:
+            await asyncio.sleep(_ASK_AGAIN_S)
+        guard_s = min(self._planner.host_delay_s(host), _LONGEST_GUARD_S)
+        self._planner.observe_rest(replace(rest, until=max(rest.until, self._clock() + guard_s)))
+
+    def _rest(self, host: str, until: float) -> None:
+        self._planner.observe_rest(HostRest(host=host, until=until, failures=0))
+
+    def _in_background(self, chore: Coroutine[None, None, None]) -> None:
+        def finish(task: "asyncio.Task[None]") -> None:
+            self._chores.discard(task)
+            with suppress(StoreError, asyncio.CancelledError):  # the shift ends for either
+                task.result()
+                self._wake()
+
+        self._chores.add(task := asyncio.create_task(chore))
+        task.add_done_callback(finish)
