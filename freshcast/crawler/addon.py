@@ -55,8 +55,7 @@ class Addon:
             # First, so that a project's own spider of that name wins.
             priority = settings.getpriority("SPIDER_MODULES") or 0
             settings.set("SPIDER_MODULES", [_SPIDER_MODULE, *modules], priority)
-        for name in ("asyncio", "twisted"):
-            logging.getLogger(name).addFilter(_without_traceback)
+        logging.getLogger("asyncio").addFilter(_without_traceback)
 
     def update_settings(self, settings: Settings) -> None:
         spider = self._crawler.spider

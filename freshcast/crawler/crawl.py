@@ -17,7 +17,7 @@ from freshcast.crawler.nightly import NightlyRefit
 from freshcast.crawler.progress import Progress
 from freshcast.crawler.shift import Shift, needs_in
 from freshcast.crawler.startup import Setup
-from freshcast.errors import OutageError, StoreError
+from freshcast.errors import FreshcastError, OutageError, StoreError
 from freshcast.records import Site
 from freshcast.terminal import counted
 
@@ -32,7 +32,7 @@ class Crawl:
     def __init__(self, setup: Setup, report_every_s: float) -> None:
         self.setup, self.clock = setup, setup.clock
         self.progress = Progress(report_every_s, setup.clock())
-        self.failure: StoreError | None = None
+        self.failure: FreshcastError | None = None
         """The error that ends the crawl."""
         self.shift: Shift | None = None
         self.wake: Callable[[], None] = lambda: None

@@ -1,8 +1,6 @@
-"""The requests that are under way, from their grant to their end. None leaves without its host's
-lease and its place in the ledger."""
+"""The requests that are under way. None leaves without a lease and a place in the ledger."""
 
 import asyncio
-import math
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -28,6 +26,7 @@ class Outbox:
         self.hops: dict[str, Hop] = {}
         """By host."""
         self._booked: deque[Hop] = deque()
+        self._leasing: set[str] = set()
         self._chores: set[asyncio.Task[None]] = set()
 
     @property
@@ -35,11 +34,13 @@ class Outbox:
         return bool(self.hops or self._chores)
 
     def has_lease(self, host: str) -> bool:
-        """If not, the host rests until it has been leased."""
+        """If not, it is asked for, and rests meanwhile."""
         if is_held := self._crew.holds(host):
             return is_held
-        self._rest(host, math.inf)
-        self._in_background(self._lease(host))
+        self._rest(host)
+        if host not in self._leasing:
+            self._leasing.add(host)
+            self._in_background(self._lease(host))
         return False
 
     def book(self, hop: Hop, now: float, put_back: Callable[[Hop], None]) -> bool:
@@ -88,16 +89,18 @@ class Outbox:
             self._booked.append(hop)
         else:
             self.cancel(hop)
-            self._rest(hop.grant.host, self._clock() + _ASK_AGAIN_S)
+            self._rest(hop.grant.host)
             put_back(hop)
 
     async def _lease(self, host: str) -> None:
-        while (rest := await self._crew.lease(host, self._clock())) is None:
-            await asyncio.sleep(_ASK_AGAIN_S)
-        guard_s = min(self._planner.host_delay_s(host), _LONGEST_GUARD_S)
-        self._planner.observe_rest(replace(rest, until=max(rest.until, self._clock() + guard_s)))
+        rest = await self._crew.lease(host, self._clock())
+        self._leasing.remove(host)
+        if rest:
+            guarded = self._clock() + min(self._planner.host_delay_s(host), _LONGEST_GUARD_S)
+            self._planner.observe_rest(replace(rest, until=max(rest.until, guarded)))
 
-    def _rest(self, host: str, until: float) -> None:
+    def _rest(self, host: str) -> None:
+        until = self._clock() + _ASK_AGAIN_S
         self._planner.observe_rest(HostRest(host=host, until=until, failures=0))
 
     def _in_background(self, chore: Coroutine[None, None, None]) -> None:

@@ -16,6 +16,7 @@ from twisted.internet.defer import Deferred
 
 from freshcast.crawler.addon import bridge_of
 from freshcast.crawler.exchange import HOP, Hop, Reply
+from freshcast.errors import FreshcastError
 
 logger = logging.getLogger(__name__)
 
@@ -100,16 +101,20 @@ class Scheduler(BaseScheduler):
 
     async def _keep_house(self) -> None:
         crawl = self._crawl
-        while not (crawl.failure or self._is_stopping()):
-            await crawl.keep_house()
-            self._publish_stats()
-            self._report_lost_requests()
-            # Also covers a plan that a new forecast or a stepped clock has put out of date.
-            self._is_woken = False
-            self._wake_engine()
-            with suppress(TimeoutError):
-                wait_s = _HOUSEKEEPING_S if crawl.setup.source.sites else _AT_FIRST_S
-                await asyncio.wait_for(self._closing.wait(), wait_s)
+        try:
+            while not (crawl.failure or self._is_stopping()):
+                await crawl.keep_house()
+                self._publish_stats()
+                self._report_lost_requests()
+                # Also covers a plan that a new forecast or a stepped clock has put out of date.
+                self._is_woken = False
+                self._wake_engine()
+                with suppress(TimeoutError):
+                    wait_s = _HOUSEKEEPING_S if crawl.setup.source.sites else _AT_FIRST_S
+                    await asyncio.wait_for(self._closing.wait(), wait_s)
+        except Exception as error:  # or the crawl would go on, and store nothing
+            logger.exception("This is a bug in Freshcast.")
+            crawl.failure = FreshcastError(f"An internal error ended the crawl: {error!r}")
         if crawl.failure:
             logger.error("Stopping. %s", crawl.failure)
             closing = self._crawler.engine.close_spider_async(reason="freshcast_store_failed")

@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -45,6 +46,10 @@ _COMMAND_IMPORTS = (
 
 def gaps(hits):
     return [later.at - earlier.at for earlier, later in pairwise(hits)]
+
+
+def _urls(sites):
+    return [getattr(site, "url", site) for site in sites]
 
 
 def clean_environment(**extra):
@@ -143,10 +148,26 @@ class Lab:
 
     def crawl(self, *sites, args=(), env=None, **settings):
         """Start `freshcast crawl`. Settings are given without their prefix."""
-        (self.folder / "dns.json").write_text(json.dumps(self.dns))
-        settings = {"DATABASE": self.database, **settings}
-        flags = [f"-sFRESHCAST_{n}={v}" for n, v in {**FAST, **settings}.items() if v is not None]
-        arguments = ["crawl", *(getattr(site, "url", site) for site in sites), *flags, *args]
+        return self._launch(["crawl", *_urls(sites), *args], settings, env)
+
+    def scrapy(self, spider, *sites, args=(), **settings):
+        """Start `scrapy crawl` in a copy of the project in `tests/support/project`."""
+        if not (self.folder / "scrapy.cfg").exists():
+            shutil.copytree(Path(__file__).with_name("project"), self.folder, dirs_exist_ok=True)
+        urls = ",".join(_urls(sites))
+        return self._launch(["scrapy", "crawl", spider, f"-aurls={urls}", *args], settings)
+
+    def notes(self, kind):
+        """What that project has noted, such as its "items"."""
+        path = self.folder / f"{kind}.jsonl"
+        lines = path.read_text().splitlines(keepends=True) if path.exists() else []
+        return [json.loads(line) for line in lines if line.endswith("\n")]
+
+    def _launch(self, arguments, settings, env=None):
+        (self.folder / "dns.new").write_text(json.dumps(self.dns))
+        (self.folder / "dns.new").replace(self.folder / "dns.json")
+        settings = {"DATABASE": self.database, **FAST, **settings}
+        arguments += [f"-sFRESHCAST_{n}={v}" for n, v in settings.items() if v is not None]
         launcher = Path(__file__).with_name("launcher.py")
         if env:
             return self.start([sys.executable, "-P", launcher, *arguments], env=env)

@@ -1,4 +1,4 @@
-"""Runs `freshcast` in a test's folder, with a clock that the test can move and a stub resolver.
+"""Runs `freshcast` or `scrapy` in a test's folder, with a movable clock and a stub resolver.
 
 Names resolve only as `dns.json` says, so no test can reach a real site. Loopback addresses in
 127.1.0.0/16 play the part of the public internet. Lookups, connections and listening sockets are
@@ -13,8 +13,10 @@ import time
 from ipaddress import ip_address
 from pathlib import Path
 
+from scrapy.cmdline import execute
+
 from freshcast.cli import main
-from freshcast.crawler import addresses
+from freshcast.crawler import addresses, crew
 from freshcast.crawler.addon import Addon
 from freshcast.planning.planner import Planner
 
@@ -71,12 +73,13 @@ if __name__ == "__main__":
     socket.getaddrinfo = lambda name, *a, **k: REAL_GETADDRINFO(gethostbyname(name), *a, **k)
     addresses.is_public = lambda address: address.startswith("127.1.")
     Addon.clock = staticmethod(clock)
+    crew.LEASE_S, crew.BEAT_S = 5.0, 0.2
     sys.addaudithook(audit)
     calls, recording = [], Path("planner-calls")
     if recording.exists():
         record_planner(calls)
     try:
-        main()
+        execute(sys.argv[1:]) if sys.argv[1] == "scrapy" else main()
     finally:
         if calls:
             recording.write_bytes(pickle.dumps(calls))

@@ -16,6 +16,7 @@ class Hit:
     at: float
     path: str
     headers: Message
+    body: bytes = b""
     status: int = 0
     answered_at: float = float("inf")
 
@@ -123,9 +124,14 @@ class Site:
 
         class Handler(BaseHTTPRequestHandler):
             protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
 
             def do_GET(self):
                 site._answer(self, Hit(clock(), self.path, self.headers), clock)
+
+            def do_POST(self):
+                body = self.rfile.read(int(self.headers["Content-Length"]))
+                site._answer(self, Hit(clock(), self.path, self.headers, body), clock)
 
             def log_message(self, *args):
                 pass

@@ -1,0 +1,1 @@
+"""A small Scrapy project that uses Freshcast. See docs/addon.md."""

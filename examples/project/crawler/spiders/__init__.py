@@ -1,0 +1,1 @@
+"""Ordinary spiders: none of them knows of Freshcast."""
