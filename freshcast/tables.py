@@ -1,10 +1,11 @@
-"""Reads CSV files as people and spreadsheets save them, a row at a time."""
+"""Reads CSV files as people and spreadsheets save them, and makes cells safe to write."""
 
 import codecs
 import csv
 import gzip
 import io
 import itertools
+import json
 import re
 import unicodedata
 import zlib
@@ -31,6 +32,7 @@ _LARGEST_EPOCH_S = 1e11
 _LARGEST_NUMBER = 1e15
 # This comma may mark thousands or a fraction.
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 class BadRowError(ValueError):
@@ -181,6 +183,14 @@ def encoding_of(sample: bytes, *, is_whole: bool) -> str:
     except UnicodeDecodeError:
         return "cp1252"
     return "utf-8-sig"
+
+
+def safe_cell(value: object) -> object:
+    """A value for a CSV file: a list as JSON, and no text that a spreadsheet would run."""
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False)
+    is_formula = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{value}" if is_formula else value
 
 
 def name_key(name: str) -> str:

@@ -6,7 +6,12 @@ def printable(text: str, limit: int = 300) -> str:
     line = " ".join(text.split())
     if len(line) > limit:
         line = f"{line[: limit - 1]}…"
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
+    return escaped(line)
+
+
+def escaped(text: str) -> str:
+    """The whole text, with anything a terminal would act on escaped, line breaks included."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def counted(number: int, noun: str) -> str:

@@ -10,18 +10,28 @@ from freshcast import __version__
 from freshcast.cli import (
     crawl,
     evaluate,
+    explain,
     export,
     forecast,
+    history,
     importing,
     inspecting,
     mediamodel,
+    prune,
     refit,
+    report,
+    status,
 )
 from freshcast.errors import FreshcastError
 from freshcast.terminal import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(crawl.crawl)
+app.command()(status.status)
+app.command()(explain.explain)
+app.command()(history.history)
+app.command()(report.report)
+app.command()(prune.prune)
 app.command()(inspecting.inspect)
 app.command()(refit.refit)
 app.command()(forecast.forecast)

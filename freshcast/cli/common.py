@@ -1,7 +1,7 @@
 """What several commands share."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +10,7 @@ import typer
 from freshcast.config.values import parse_budget, parse_duration
 from freshcast.errors import ConfigError, FreshcastError
 from freshcast.planning.budget import Budget
+from freshcast.tables import parse_moment
 from freshcast.terminal import printable
 
 DatabaseOption = Annotated[
@@ -37,6 +38,18 @@ def duration_s(flag: str, value: str, example: str, *, least_s: float = 0.001) -
             f"{flag} {value!r} is not valid: {reason}. Example: {flag} {example}"
         ) from None
     return seconds
+
+
+def moment(flag: str, value: str, now: float) -> float:
+    """A date or a time, in UTC unless it names a zone; or a duration, which is that long ago."""
+    with suppress(ValueError):
+        return parse_moment(value.strip())[0]
+    with suppress(ConfigError):
+        return now - duration_s(flag, value, "7d", least_s=0)
+    raise ConfigError(
+        f"{flag} {value!r} is not a time. "
+        "Write it as 2026-01-07, as 2026-01-07T09:30:00Z, or as 7d for that long ago."
+    )
 
 
 def budget(value: str) -> Budget:

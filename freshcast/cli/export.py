@@ -1,16 +1,16 @@
 """`freshcast export`."""
 
-import json
-import sys
-from collections.abc import Iterable
+import time
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from freshcast.cli.common import DatabaseOption, plain_file_errors, warn
+from freshcast.cli.common import DatabaseOption, moment, plain_file_errors, warn
+from freshcast.cli.printing import print_csv, print_json_lines
 from freshcast.config import DEFAULT_DATABASE
-from freshcast.errors import ConfigError, FreshcastError
+from freshcast.errors import ConfigError
 from freshcast.terminal import counted
 
 app = typer.Typer(no_args_is_help=True, help="Get data out of a crawl's database.")
@@ -22,14 +22,58 @@ _ONLY_WHAT_WAS_SEEN = (
 )
 
 
-@app.command()
-def versions(database: DatabaseOption = DEFAULT_DATABASE) -> None:
-    """Print every stored version as JSON Lines, oldest first."""
-    from freshcast.store.database import Database
-    from freshcast.store.versions import all_versions
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
 
+
+@app.command()
+def versions(
+    database: DatabaseOption = DEFAULT_DATABASE,
+    form: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="JSON Lines or CSV.")
+    ] = Format.JSONL,
+    sites: Annotated[
+        list[str] | None,
+        typer.Option("--site", metavar="NAME", help="Only this site. May be repeated."),
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option("--since", metavar="TIME", help="Fetched from this date or time, or 7d ago."),
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option("--until", metavar="TIME", help="Fetched before this, likewise.")
+    ] = None,
+    after: Annotated[
+        int,
+        typer.Option(
+            "--after", "--cursor", metavar="CURSOR", min=0, help="Resume after this line's cursor."
+        ),
+    ] = 0,
+) -> None:
+    """Print stored versions, oldest first."""
+    from freshcast.oversight.lines import VERSION_FIELDS, version_line
+    from freshcast.oversight.lookup import sites_named
+    from freshcast.store.database import Database
+    from freshcast.store.versions import versions_after
+
+    now = time.time()
+    start = None if since is None else moment("--since", since, now)
+    end = None if until is None else moment("--until", until, now)
+    if start is not None and end is not None and start >= end:
+        raise ConfigError(
+            f"--since {since} is not before --until {until}, so nothing would match. "
+            "--until is exclusive: for one day, give the next day's date."
+        )
     with Database(database) as opened:
-        _print_lines(version.as_item() for version in all_versions(opened))
+        with opened.reading() as connection:
+            names = sites_named(connection, sites) if sites else []
+        found = versions_after(opened, after, site_names=names, since=start, until=end)
+        lines = (version_line(version) | {"cursor": cursor} for cursor, version in found)
+        if form is Format.CSV:
+            print_csv([*VERSION_FIELDS, "cursor"], lines)
+        else:
+            print_json_lines(lines)
 
 
 @app.command()
@@ -39,7 +83,7 @@ def sightings(database: DatabaseOption = DEFAULT_DATABASE) -> None:
     from freshcast.store.sightings import all_sightings
 
     with Database(database) as opened:
-        _print_lines(sighting.as_line() for sighting in all_sightings(opened))
+        print_json_lines(sighting.as_line() for sighting in all_sightings(opened))
 
 
 @app.command()
@@ -66,21 +110,3 @@ def trace(
     events = sum(len(source.events) for source in sources)
     typer.echo(f"Wrote {counted(events, 'event')} of {counted(len(sources), 'site')} to {folder}.")
     warn([_ONLY_WHAT_WAS_SEEN])
-
-
-def _print_lines(records: Iterable[dict[str, object]]) -> None:
-    # A terminal gets escapes, so that no character in a story can act on it.
-    escape = sys.stdout.isatty()
-    try:
-        for record in records:
-            line = json.dumps(record, ensure_ascii=escape)
-            # Some readers split lines at these two, which JSON leaves unescaped.
-            line = line.replace("\u2028", r"\u2028").replace("\u2029", r"\u2029")
-            sys.stdout.buffer.write(f"{line}\n".encode())
-        sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        raise  # as with `| head`: Typer exits quietly
-    except OSError as error:
-        raise FreshcastError(
-            f"Cannot write the export: {error.strerror}. Send it to a place with more room."
-        ) from error

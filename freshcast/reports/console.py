@@ -1,6 +1,7 @@
 """Plain lines and tables for a terminal."""
 
 import math
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -14,12 +15,39 @@ from freshcast.terminal import printable
 
 _LONGEST_CELL = 60
 _PIPED_WIDTH = 200
+_PROSE_WIDTH = 80
 _COLUMN_GAP = 3
 
 
 def say(line: str = "", *, bold: bool = False) -> None:
     indent = " " * (len(line) - len(line.lstrip()))
     _console().print(Text(indent + printable(line, 2000), "bold" if bold else ""), soft_wrap=True)
+
+
+def paragraph(text: str, style: str = "", *, hanging: int = 0) -> None:
+    """Wrapped between words, so that an address stays whole."""
+    wrapped = textwrap.wrap(
+        printable(text, 2000),
+        min(_console().width, _PROSE_WIDTH),
+        subsequent_indent=" " * hanging,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    lines(Text(line, style) for line in wrapped)
+
+
+def lines(texts: Iterable[Text]) -> None:
+    """Styled lines, whose text has already been made printable."""
+    _console().print(Text("\n").join(texts), soft_wrap=True)
+
+
+def indented(text: Text, indent: int) -> list[Text]:
+    """The lines of a styled passage, whose text has already been made printable."""
+    console = _console()
+    wrapped = text.wrap(console, min(console.width, _PROSE_WIDTH) - indent)
+    for line in wrapped:
+        line.rstrip()
+    return [Text(" " * indent) + line for line in wrapped]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

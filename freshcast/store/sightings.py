@@ -46,6 +46,12 @@ def last_shown(connection: Connection, url: str) -> Sighting | None:
     return _last(connection, url, Status.SHOWN)
 
 
+def sightings_of(connection: Connection, url: str) -> list[Sighting]:
+    """All of a story's, oldest first."""
+    query = _SIGHTINGS.where(stories.c.url == url).order_by(sightings.c.id)
+    return list(map(_sighting, connection.execute(query).mappings()))
+
+
 def all_sightings(database: Database) -> Iterator[Sighting]:
     """In the order stored."""
     return map(_sighting, database.in_order(_SIGHTINGS, sightings.c.id))

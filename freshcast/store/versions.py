@@ -1,21 +1,35 @@
 """Every version of every story, with its text compressed, and the paragraphs that recur in them."""
 
 import json
+import logging
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from sqlalchemy import Connection, RowMapping, insert, select
+from sqlalchemy import Connection, RowMapping, exists, insert, select
 
 from freshcast.records import Version
 from freshcast.store.database import Database
 from freshcast.store.rows import insert_new, site_id, story_id, to_row
-from freshcast.store.schema import boilerplate, sites, stories, versions
+from freshcast.store.schema import boilerplate, clues, sites, stories, versions
+from freshcast.story_keys import TEXT_CLUE
+
+logger = logging.getLogger(__name__)
 
 _VERSIONS = (
     select(versions, stories.c.url, stories.c.first_seen_at, sites.c.name.label("site"))
     .join(stories, stories.c.id == versions.c.story_id)
     .join(sites, sites.c.id == versions.c.site_id)
 )
+
+
+class PrunedVersion(Version):
+    """A version whose text and diff have been dropped."""
+
+    __slots__ = ()
+
+    def as_item(self) -> dict[str, object]:
+        return super().as_item() | {"text": None}
 
 
 def add_version(connection: Connection, version: Version) -> None:
@@ -36,9 +50,58 @@ def latest_versions(connection: Connection, url: str, count: int) -> list[Versio
     return list(map(_version, connection.execute(query).mappings()))
 
 
+def latest_to_compare(
+    connection: Connection, url: str, text: str, its_clues: Sequence[str]
+) -> Version:
+    """A story's latest version, to set beside a page that has this text and these clues.
+
+    If it was pruned, and a clue proves that the story has had the same text, it has that again.
+    """
+    [latest] = latest_versions(connection, url, 1)
+    if not isinstance(latest, PrunedVersion):
+        return latest
+    digests = [clue for clue in its_clues if clue.startswith(TEXT_CLUE)]
+    had_it = exists().where(clues.c.story_id == story_id(url), clues.c.clue.in_(digests))
+    return replace(latest, text=text) if connection.scalar(select(had_it)) else latest
+
+
+def versions_of(connection: Connection, url: str) -> list[Version]:
+    """All of a story's, oldest first."""
+    query = _VERSIONS.where(stories.c.url == url).order_by(versions.c.number)
+    return [version for _, version in _intact(connection.execute(query).mappings())]
+
+
+def latest_edits(connection: Connection, count: int) -> list[Version]:
+    """Of all stories, newest first."""
+    query = _VERSIONS.where(versions.c.number > 1).order_by(versions.c.id.desc()).limit(count)
+    return [version for _, version in _intact(connection.execute(query).mappings())]
+
+
 def all_versions(database: Database) -> Iterator[Version]:
     """In the order stored."""
-    return map(_version, database.in_order(_VERSIONS, versions.c.id))
+    return (version for _, version in versions_after(database, 0))
+
+
+def versions_after(
+    database: Database,
+    after: int,
+    *,
+    site_names: Sequence[str] = (),
+    since: float | None = None,
+    until: float | None = None,
+) -> Iterator[tuple[int, Version]]:
+    """In the order stored, each with the cursor that resumes after it.
+
+    The filters keep those of the named sites, fetched from `since` and before `until`.
+    """
+    query = _VERSIONS
+    if site_names:
+        query = query.where(sites.c.name.in_(site_names))
+    if since is not None:
+        query = query.where(versions.c.fetched_at >= since)
+    if until is not None:
+        query = query.where(versions.c.fetched_at < until)
+    return _intact(database.in_order(query, versions.c.id, after))
 
 
 def add_boilerplate(connection: Connection, digests: Sequence[tuple[str, str]]) -> None:
@@ -54,18 +117,28 @@ def boilerplate_of(
     known = select(boilerplate.c.digest).where(boilerplate.c.site_id == site_id(site))
     read = select(stories.c.id).where(stories.c.site_id == site_id(site), stories.c.changed_at > 0)
     latest = read.order_by(stories.c.first_seen_at.desc()).limit(count).correlate(None)
-    query = _VERSIONS.where(versions.c.story_id.in_(latest), versions.c.number == 1)
+    query = _VERSIONS.where(
+        versions.c.story_id.in_(latest), versions.c.number == 1, ~versions.c.is_pruned
+    )
     rows = connection.execute(query.order_by(versions.c.id)).mappings()
     return list(connection.scalars(known)), list(map(_version, rows))
 
 
+def _intact(rows: Iterable[RowMapping]) -> Iterator[tuple[int, Version]]:
+    for row in rows:
+        try:
+            yield row["id"], _version(row)
+        except (zlib.error, ValueError):
+            logger.warning("Version %d of %s is damaged. Skipping it.", row["number"], row["url"])
+
+
 def _version(row: RowMapping) -> Version:
-    return Version(
+    return (PrunedVersion if row["is_pruned"] else Version)(
         url=row["url"],
         site=row["site"],
         number=row["number"],
         title=row["title"],
-        text=zlib.decompress(row["text_zlib"]).decode(),
+        text="" if row["is_pruned"] else zlib.decompress(row["text_zlib"]).decode(),
         similarity=row["similarity"],
         published_at=row["published_at"],
         fetched_at=row["fetched_at"],

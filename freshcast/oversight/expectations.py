@@ -1,0 +1,58 @@
+"""How many new stories a site usually has, in any stretch of time."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from freshcast.forecasting.forecast import Forecast
+from freshcast.forecasting.localtime import HOURS_A_WEEK, second_of_week
+from freshcast.records import Tally
+from freshcast.store import overview
+from freshcast.store.database import Connection
+from freshcast.timeunits import HOUR
+
+
+class Fit(NamedTuple):
+    forecast: Forecast
+    fitted_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    """The forecast's weekly curve, or else the running mean.
+
+    The ARMA part is left out: it follows what has just been seen, and so would excuse a silence.
+    """
+
+    fit: Fit | None = None
+    tally: Tally = field(default_factory=Tally)
+    """Of the last two weeks."""
+
+    def in_hour(self, hour: float) -> float:
+        if self.fit is None:
+            return (
+                HOUR * self.tally.new_pages / self.tally.observed_s if self.tally.observed_s else 0
+            )
+        forecast = self.fit.forecast
+        slot = int(second_of_week(hour, forecast.timezone) // HOUR)
+        return max(0.0, float(forecast.weekly[slot]))
+
+    def over(self, seconds_by_hour: Mapping[int, float]) -> float:
+        return sum(self.in_hour(hour) * s / HOUR for hour, s in seconds_by_hour.items())
+
+
+def read_fits(connection: Connection) -> tuple[dict[str, Fit], list[str]]:
+    """Each site's forecast, and a warning for each that is damaged."""
+    fits, problems = {}, []
+    for site, fitted_at, model_json in overview.stored_forecasts(connection):
+        try:
+            forecast = Forecast.from_plain(json.loads(model_json))
+            is_whole = forecast.weekly.shape == (HOURS_A_WEEK,)
+        except (ValueError, TypeError, KeyError):
+            is_whole = False
+        if is_whole:
+            fits[site] = Fit(forecast, fitted_at)
+        else:
+            problems.append(f"The forecast of {site} cannot be read. Run `freshcast refit`.")
+    return fits, problems

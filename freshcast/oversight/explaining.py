@@ -1,0 +1,86 @@
+"""Finds a page, sets up its site's plan, and explains it."""
+
+from dataclasses import replace
+
+from freshcast.errors import StoreError
+from freshcast.oversight.explanation import Explanation
+from freshcast.oversight.lookup import pages_at
+from freshcast.oversight.plan import Plan
+from freshcast.oversight.poll_reasons import explain_poll
+from freshcast.oversight.visit_reasons import explain_visit
+from freshcast.oversight.watch import is_running, read_watch
+from freshcast.oversight.wording import relative, stamp
+from freshcast.planning.memory import Memory
+from freshcast.recall import CrawlRecord, recall
+from freshcast.store import pages, sites
+from freshcast.store.database import Connection, Database
+from freshcast.timeunits import start_of
+
+
+def explain_page(database: Database, typed: str, now: float) -> Explanation:
+    with database.reading() as connection:
+        listing_url, story_url = pages_at(connection, typed)
+        if listing_url:
+            found = Explanation(
+                listing_url, "listing", sites.listing_owners(connection)[listing_url]
+            )
+        else:
+            story, hints = pages.story_at(connection, str(story_url))
+            found = Explanation(story.url, "story", story.site)
+        watch = read_watch(connection)
+        own = (c for c in watch.records if any(site.name == found.site for site in c.sites))
+        if (crawl := next(own, None)) is None:
+            found.say("Its site is not in the latest crawl's list, so nothing is planned for it.")
+            return found
+        listings = sites.listings_of(connection, crawl.sites)
+        memory = Memory(listings=[listing for listing, _ in listings])
+        memory = _with_site(connection, memory, crawl, found.site, now)
+
+    plan = Plan(crawl, memory, now)
+    if not listing_url:
+        explain_visit(found, plan, story, hints, now)
+    elif known := next((pair for pair in listings if pair[0].url == listing_url), None):
+        explain_poll(found, plan, *known, now)
+    else:
+        found.say("It is not in the latest crawl's list, so it is no longer polled.")
+    _add_holdups(found, plan, crawl, memory.spent, now)
+    return found
+
+
+def _with_site(
+    connection: Connection, memory: Memory, crawl: CrawlRecord, name: str, now: float
+) -> Memory:
+    """One site's past, beside all sites' listings: their own intervals are stretched together."""
+    own = [site for site in crawl.sites if site.name == name]
+    try:
+        recalled, _ = recall(connection, crawl.rules, own, memory.listings, now)
+    except (ValueError, TypeError, KeyError):
+        raise StoreError(f"The forecast of {name} cannot be read. Run `freshcast refit`.") from None
+    is_polled = any(one.site == name and one.is_active for one in memory.listings)
+    return replace(
+        recalled,
+        stories=recalled.stories if is_polled else (),
+        max_intervals_s={s.name: s.max_interval_s for s in crawl.sites if s.max_interval_s},
+    )
+
+
+def _add_holdups(
+    found: Explanation, plan: Plan, crawl: CrawlRecord, spent: int, now: float
+) -> None:
+    if plan.timetable is None:
+        found.say("No crawl has stored its prices here yet, so no time can be worked out.")
+    if found.due_at is None:
+        return
+    if (rest_until := plan.rest_until(found.url)) and rest_until >= found.due_at:
+        found.due_at = rest_until
+        found.say(f"Its host is being left alone until {stamp(rest_until)}.")
+    budget = crawl.rules.budget
+    window_end = start_of(now, budget.window_s) + budget.window_s
+    if spent >= budget.limit and found.due_at < window_end:
+        found.due_at = window_end
+        found.say(f"The budget of {budget} is spent, so it waits for the next {budget.unit}.")
+    if not is_running(crawl, now):
+        found.say(
+            f"The crawl was last seen {relative(crawl.seen_at, now)}. These are its last prices, "
+            "and nothing is requested until it runs again."
+        )

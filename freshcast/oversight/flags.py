@@ -1,0 +1,85 @@
+"""When a site needs its operator's attention."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from freshcast.oversight.expectations import Expectation
+from freshcast.oversight.wording import amount, span
+from freshcast.records import FORBIDDEN, FetchHints, Listing, Tally
+from freshcast.store.overview import Outcome
+from freshcast.timeunits import HOUR, WEEK
+
+STORIES_JUDGED = 10
+_UNREAD_SHARE = 0.8
+_FAILURES_IN_A_ROW = 2
+# Counts vary more than Poisson's law has it, by which this many would fail to come once in 22,000.
+_STORIES_MISSED = 10
+# The running mean knows nothing of nights.
+_SHORTEST_SILENCE_S, _SHORTEST_UNFORECAST_SILENCE_S = 2 * HOUR, 12 * HOUR
+
+_REFUSED = re.compile(rf"{re.escape(FORBIDDEN)}|\bHTTP (?:401|403|429|451)\b")
+_TEXTLESS = re.compile(r"no story|wall|teaser")
+
+
+class Trouble(StrEnum):
+    BLOCKED = "blocked"
+    FAILING = "failing"
+    NO_TEXT = "no text"
+    SILENT = "silent"
+
+
+class Flag(NamedTuple):
+    trouble: Trouble
+    detail: str
+
+
+def of_listings(listings: Sequence[tuple[Listing, FetchHints]]) -> Iterator[Flag]:
+    """Discovered listings are left to the planner, which drops those that fail."""
+    for listing, hints in listings:
+        if listing.parent:
+            continue
+        problem = hints.problem or "no answer"
+        trouble = Trouble.BLOCKED if _REFUSED.search(problem) else Trouble.FAILING
+        if problem == FORBIDDEN or (listing.failures and listing.polled_at is None):
+            yield Flag(trouble, f"{listing.url} cannot be polled: {problem}")
+        elif listing.failures >= _FAILURES_IN_A_ROW:
+            yield Flag(trouble, f"the last {listing.failures} polls of {listing.url}: {problem}")
+
+
+def of_stories(outcomes: Sequence[Outcome]) -> Iterator[Flag]:
+    unread = [outcome for outcome in outcomes if outcome.problem]
+    failed, tried = (sum(one.stories for one in some) for some in (unread, outcomes))
+    if not failed or failed < _UNREAD_SHARE * tried:
+        return
+    problem = str(max(unread, key=lambda outcome: outcome.stories).problem)
+    trouble = Trouble.NO_TEXT if _TEXTLESS.search(problem) else Trouble.FAILING
+    yield Flag(
+        Trouble.BLOCKED if _REFUSED.search(problem) else trouble,
+        f"{failed} of the last {tried} stories could not be read: {problem}",
+    )
+
+
+def of_no_links() -> Flag:
+    return Flag(Trouble.NO_TEXT, "its listings have never shown a link to a story")
+
+
+def is_long_silence(watched: Mapping[int, float]) -> bool:
+    """Whether the nightly refit may have taken it for the site's habit."""
+    return sum(watched.values()) >= WEEK
+
+
+def of_silence(
+    watched: Mapping[int, float], expectation: Expectation, ever: Tally | None
+) -> Iterator[Flag]:
+    """`watched` has the hours since the last new story. A long silence needs the site's totals."""
+    watched_s, expected = sum(watched.values()), expectation.over(watched)
+    if ever and ever.observed_s > watched_s + HOUR:
+        expected = max(expected, watched_s * ever.new_pages / (ever.observed_s - watched_s))
+    shortest_s = _SHORTEST_SILENCE_S if expectation.fit else _SHORTEST_UNFORECAST_SILENCE_S
+    if watched_s >= shortest_s and expected >= _STORIES_MISSED:
+        yield Flag(
+            Trouble.SILENT,
+            f"no new story in {span(watched_s)} of watching, when {amount(expected)} were expected",
+        )

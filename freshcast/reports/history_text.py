@@ -1,0 +1,112 @@
+"""What `freshcast history` prints."""
+
+from collections.abc import Iterator, Mapping
+
+from rich.text import Text
+
+from freshcast.oversight.chronicle import Chronicle
+from freshcast.oversight.lines import version_line
+from freshcast.oversight.wording import stamp
+from freshcast.records import Sighting, Status, Version
+from freshcast.reports import console
+from freshcast.store.versions import PrunedVersion
+from freshcast.terminal import printable
+from freshcast.timeunits import isoformat
+
+_INDENT = 2
+_OPENING_LENGTH = 230
+# The marks are those of `git diff --word-diff`, and stay where there is no colour.
+_PARTS = {
+    "before": ("{}", ""),
+    "removed": ("[-{}-]", "red"),
+    "added": ("{{+{}+}}", "green"),
+    "after": ("{}", ""),
+}
+_SIGHTED = {
+    Status.REMOVED: "Removed",
+    Status.UNREADABLE: "Unreadable",
+    Status.DOUBTFUL: "Other text stands where boilerplate was",
+}
+
+
+def record(chronicle: Chronicle) -> dict[str, object]:
+    return {
+        "url": chronicle.story.url,
+        "site": chronicle.story.site,
+        "first_seen_at": isoformat(chronicle.story.first_seen_at),
+        "aliases": chronicle.aliases,
+        "versions": list(map(version_line, chronicle.versions)),
+        "sightings": [sighting.as_line() for sighting in chronicle.sightings],
+    }
+
+
+def show(chronicle: Chronicle, *, full: bool) -> None:
+    story = chronicle.story
+    console.say(story.url, bold=True)
+    console.paragraph(f"A story of {story.site}, found at {stamp(story.first_seen_at)}.")
+    for alias in chronicle.aliases:
+        console.say(f"Also at {alias}")
+    if not chronicle.versions:
+        cause = f": {chronicle.problem}" if chronicle.problem else ""
+        console.paragraph(f"It has never been read{cause}. `freshcast explain` says more.")
+    events = [(version.fetched_at, _version(version, full)) for version in chronicle.versions]
+    events += [(one.seen_at, _sighting(one, full)) for one in chronicle.sightings]
+    for _, lines in sorted(events, key=lambda event: event[0]):
+        console.lines([Text(), *lines])
+
+
+def _version(version: Version, full: bool) -> Iterator[Text]:
+    similarity = "" if version.similarity is None else f", similarity {version.similarity:.3f}"
+    yield Text(f"{stamp(version.fetched_at)}  Version {version.number}{similarity}", "bold")
+    yield from _passage(version.title, "bold")
+    if version.number > 1 and version.unchanged_at:
+        yield from _passage(f"Edited after {stamp(version.unchanged_at)}.", "dim")
+    if isinstance(version, PrunedVersion):
+        yield from _passage("Its text has been pruned.", "dim")
+        return
+    for hunk in version.diff or ():
+        yield from console.indented(_hunk(hunk), _INDENT)
+    if version.number > 1 and not version.diff:
+        yield from _passage("There is no word diff of this edit. --full shows the text.", "dim")
+    if full or version.number == 1:
+        yield from _text(version.text, full)
+
+
+def _sighting(sighting: Sighting, full: bool) -> Iterator[Text]:
+    what = _SIGHTED.get(sighting.status, f"Shows version {sighting.number} again")
+    yield Text(f"{stamp(sighting.seen_at)}  {what}", "bold yellow")
+    if sighting.detail:
+        yield from _passage(f"{sighting.detail[0].upper()}{sighting.detail[1:]}.")
+    if sighting.title is not None:
+        yield from _passage(sighting.title, "bold")
+        if sighting.text is None:
+            yield from _passage("Its text has been pruned.", "dim")
+        else:
+            yield from _text(sighting.text, full)
+
+
+def _hunk(hunk: Mapping[str, object]) -> Text:
+    parts = [
+        Text(form.format(_whole(words)), style)
+        for name, (form, style) in _PARTS.items()
+        if (words := str(hunk[name]))
+    ]
+    label = Text("Headline:" if hunk["field"] == "title" else "Text:", "dim")
+    return Text(" ").join([label, *parts])
+
+
+def _text(text: str, full: bool) -> Iterator[Text]:
+    if not full:
+        yield from console.indented(Text(printable(text, _OPENING_LENGTH)), _INDENT)
+        return
+    for paragraph in filter(None, text.split("\n")):
+        yield Text()
+        yield from _passage(paragraph)
+
+
+def _passage(text: str, style: str = "") -> list[Text]:
+    return console.indented(Text(_whole(text), style), _INDENT)
+
+
+def _whole(text: str) -> str:
+    return printable(text, len(text))

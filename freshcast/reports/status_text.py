@@ -1,0 +1,176 @@
+"""What `freshcast status` prints, in 80 columns or as JSON."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from freshcast.oversight.status import CrawlStatus, SiteStatus
+from freshcast.oversight.watch import is_running
+from freshcast.oversight.wording import amount, iso_or_none, relative, span
+from freshcast.reports import console
+from freshcast.store.overview import Spent
+from freshcast.terminal import counted, printable
+from freshcast.timeunits import DAY, isoformat, start_of
+
+_WIDTH = 80
+_TITLES = ("Last", "Next", "New", "Edited", "Delay", "Model")
+_KEY = (
+    "Last and Next are polls. New and Edited are stored/forecast since 00:00 UTC. "
+    "Delay is a new story's mean wait. Model has its age."
+)
+
+
+def record(status: CrawlStatus) -> dict[str, object]:
+    budget, now = status.budget, status.at
+    return {
+        "database": status.database,
+        "at": isoformat(now),
+        "running": status.is_running,
+        "workers": status.workers,
+        "crawls": [
+            {
+                "spider": crawl.spider,
+                "running": is_running(crawl, now),
+                "policy": crawl.rules.policy,
+                "budget": str(crawl.rules.budget),
+                "started_at": isoformat(crawl.started_at),
+                "seen_at": isoformat(crawl.seen_at),
+            }
+            for crawl in status.watch.crawls
+        ],
+        "budget": budget
+        and {
+            "limit": budget.limit,
+            "unit": budget.unit,
+            "window_start": isoformat(start_of(now, budget.window_s)),
+            **_spent_record(status.spent),
+        },
+        "today": _spent_record(status.spent_today),
+        "refit_at": iso_or_none(status.refit_at),
+        "flagged": len(status.flagged),
+        "sites": list(map(_site_record, status.sites)),
+    }
+
+
+def show(status: CrawlStatus, *, only_flags: bool) -> None:
+    console.say(status.database, bold=True)
+    for line in summary(status):
+        console.paragraph(line)
+    if status.sites and not only_flags:
+        console.say()
+        console.lines(_table(status))
+        console.paragraph(_KEY, style="dim")
+    console.say()
+    for site in status.flagged:
+        for flag in site.flags:
+            console.paragraph(f"! {site.name}: {flag.trouble}: {flag.detail}", "red", hanging=2)
+    console.paragraph(verdict(status), "bold")
+
+
+def summary(status: CrawlStatus) -> Iterator[str]:
+    now, crawls, budget = status.at, status.watch.crawls, status.budget
+    if not crawls:
+        yield "No crawl is on record here, so its budget and next polls are not known."
+    for crawl in crawls:
+        name = f"The {crawl.spider} crawl" if len(crawls) > 1 else "The crawl"
+        terms = f"{counted(len(crawl.sites), 'site')}, {crawl.rules.policy} policy"
+        if is_running(crawl, now) or (status.workers and crawl is crawls[0]):
+            yield f"{name} is running, and started {span(now - crawl.started_at)} ago: {terms}."
+        else:
+            yield f"{name} is stopped, and was last seen {relative(crawl.seen_at, now)}: {terms}."
+    if status.workers:
+        yield f"Live workers: {status.workers:,}."
+    if budget:
+        used, end = status.spent.requests, start_of(now, budget.window_s) + budget.window_s
+        yield (
+            f"Budget: {used:,} of {budget.limit:,}/{budget.unit} spent "
+            f"({used / budget.limit:.0%}), with {span(end - now)} of the {budget.unit} to go."
+        )
+        yield f"Spent on: {_split(status.spent)}."
+    if budget is None or budget.window_s < DAY:
+        yield f"Spent today: {status.spent_today.requests:,} ({_split(status.spent_today)})."
+    new, edited = sum(s.new for s in status.sites), sum(s.edited for s in status.sites)
+    refit = relative(status.refit_at, now) if status.refit_at else "none yet"
+    yield f"Stored today: {new:,} new, {edited:,} edited. Last refit: {refit}."
+    if unwatched := status.watch.unwatched:
+        yield f"Left out, because no crawl watches them: {counted(len(unwatched), 'site')}."
+
+
+def verdict(status: CrawlStatus) -> str:
+    count, total = len(status.flagged), counted(len(status.sites), "site")
+    if not count:
+        return "No site needs attention."
+    return f"{count:,} of {total} {'needs' if count == 1 else 'need'} attention."
+
+
+def _against(seen: int, expected: float | None) -> str:
+    return f"{seen:,}/{'-' if expected is None else amount(round(expected, 1))}"
+
+
+def _split(spent: Spent) -> str:
+    return (
+        f"polls {spent.polls:,}, stories {spent.fetches:,}, revisits {spent.revisits:,}, "
+        f"other {spent.other:,}"
+    )
+
+
+def _table(status: CrawlStatus) -> Iterator[Text]:
+    """Laid out here, since Rich takes seconds over thousands of rows."""
+    rows = [_cells(site, status.at) for site in status.sites]
+    widths = [max(map(len, column)) + 2 for column in zip(_TITLES, *rows, strict=True)]
+    names = [f"{'!' if site.flags else ' '} {printable(site.name)}" for site in status.sites]
+    room = min(max(map(cell_len, ["  Site", *names])), _WIDTH - sum(widths))
+
+    def line(name: str, cells: Sequence[str], style: str) -> Text:
+        # A long name is never cut: it gets a line of its own.
+        gap = " " * (room - cell_len(name)) if cell_len(name) <= room else "\n" + " " * room
+        return Text(name + gap + "".join(map(str.rjust, cells, widths)), style)
+
+    yield line("  Site", _TITLES, "bold")
+    for site, name, cells in zip(status.sites, names, rows, strict=True):
+        yield line(name, cells, "red" if site.flags else "")
+
+
+def _cells(site: SiteStatus, now: float) -> list[str]:
+    due, fit = site.next_poll_at, site.expectation.fit
+    model = "mean" if site.model else "none"
+    if fit:
+        model = (
+            f"{printable(fit.forecast.method).partition(' ')[0][:7]} {span(now - fit.fitted_at)}"
+        )
+    return [
+        "never" if site.polled_at is None else span(now - site.polled_at),
+        "-" if due is None else "due" if due <= now else span(due - now),
+        _against(site.new, site.expected_new),
+        _against(site.edited, site.expected_edits),
+        "-" if site.delay_s is None else span(site.delay_s),
+        model,
+    ]
+
+
+def _spent_record(spent: Spent) -> dict[str, int]:
+    return {
+        "spent": spent.requests,
+        "polls": spent.polls,
+        "stories": spent.fetches,
+        "revisits": spent.revisits,
+        "other": spent.other,
+    }
+
+
+def _site_record(site: SiteStatus) -> dict[str, object]:
+    fit = site.expectation.fit
+    return {
+        "site": site.name,
+        "last_poll_at": iso_or_none(site.polled_at),
+        "next_poll_at": iso_or_none(site.next_poll_at),
+        "new_today": site.new,
+        "edited_today": site.edited,
+        "forecast_new": site.expected_new,
+        "forecast_edited": site.expected_edits,
+        "delay_s": site.delay_s,
+        "model": site.model,
+        "fitted_at": fit and isoformat(fit.fitted_at),
+        "flags": [{"flag": flag.trouble, "detail": flag.detail} for flag in site.flags],
+    }

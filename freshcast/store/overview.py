@@ -1,0 +1,167 @@
+"""What the operator's commands ask about all sites at once. No query is made for a single site."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlalchemy import CTE, ColumnElement, Connection, case, extract, func, or_, select
+
+from freshcast.records import Tally
+from freshcast.store.schema import (
+    forecasts,
+    hourly_counts,
+    listings,
+    sites,
+    spending,
+    stories,
+    versions,
+    workers,
+)
+from freshcast.timeunits import DAY
+
+# A story that was counted and then taken back as a copy leaves rounding errors.
+_LEAST_NEWS = 1e-6
+
+
+class Spent(NamedTuple):
+    requests: int = 0
+    polls: int = 0
+    fetches: int = 0
+    revisits: int = 0
+
+    @property
+    def other(self) -> int:
+        """robots.txt, redirects, and blocks that were reserved."""
+        return max(0, self.requests - self.polls - self.fetches - self.revisits)
+
+
+class Stored(NamedTuple):
+    new: int = 0
+    edited: int = 0
+    delay_s: float | None = None
+
+
+class Outcome(NamedTuple):
+    """How the first reading of some stories went."""
+
+    problem: str | None
+    stories: int
+
+
+def named_listings(connection: Connection) -> dict[str, list[str]]:
+    query = select(sites.c.name, listings.c.url).join(listings).where(listings.c.parent.is_(None))
+    named: dict[str, list[str]] = {}
+    for site, url in connection.execute(query.order_by(listings.c.id)):
+        named.setdefault(site, []).append(url)
+    return named
+
+
+def live_workers(connection: Connection) -> int:
+    """Only for PostgreSQL."""
+    is_live = workers.c.expires_at > extract("epoch", func.clock_timestamp())
+    return connection.scalar(select(func.count()).where(is_live)) or 0
+
+
+def spent_between(connection: Connection, start: float, end: float) -> Spent:
+    query = select(*(func.sum(spending.c[name]) for name in Spent._fields))
+    in_span = query.where(spending.c.minute >= start, spending.c.minute < end)
+    return Spent(*(int(total or 0) for total in connection.execute(in_span).one()))
+
+
+def last_active_at(connection: Connection) -> float | None:
+    """The start of the last minute with a request, or of the last hour that was counted."""
+    latest = (select(func.max(column)) for column in (spending.c.minute, hourly_counts.c.hour))
+    return max(filter(None, map(connection.scalar, latest)), default=None)
+
+
+def stored_forecasts(connection: Connection) -> Iterator[tuple[str, float, str]]:
+    """Each site that has one, when it was fitted, and its JSON."""
+    query = select(sites.c.name, forecasts.c.fitted_at, forecasts.c.model_json).join(forecasts)
+    yield from connection.execute(query)
+
+
+def counts_since(connection: Connection, since: float) -> dict[str, dict[int, Tally]]:
+    """New pages, updates and time observed, by the hour: a quicker `history.hours_since`."""
+    counts = hourly_counts.c
+    names = dict(connection.execute(select(sites.c.id, sites.c.name)).all())
+    query = select(counts.site_id, counts.hour, counts.new_pages, counts.updates, counts.observed_s)
+    by_site: dict[str, dict[int, Tally]] = {name: {} for name in names.values()}
+    for site, hour, new, updates, observed_s in connection.execute(
+        query.where(counts.hour >= since)
+    ):
+        by_site[names[site]][hour] = Tally(new, updates, observed_s)
+    return by_site
+
+
+def stored_since(connection: Connection, since: float, now: float) -> dict[str, Stored]:
+    """The versions from `since`, which is within a day, and the last day's mean wait for news."""
+    fetched_at, is_first = versions.c.fetched_at, versions.c.number == 1
+    born_at = func.coalesce(
+        stories.c.published_at, (stories.c.unseen_at + stories.c.first_seen_at) / 2
+    )
+    is_news = is_first & stories.c.unseen_at.is_not(None) & (fetched_at >= now - DAY)
+    # Versions have no index by time, but their stories have.
+    changed = select(stories.c.id).where(stories.c.changed_at >= now - DAY).correlate(None)
+    query = (
+        select(
+            sites.c.name,
+            func.count(case((is_first & (fetched_at >= since), 1))),
+            func.count(case((~is_first & (fetched_at >= since), 1))),
+            func.avg(case((is_news, fetched_at - born_at))),
+        )
+        .select_from(versions.join(stories).join(sites, sites.c.id == versions.c.site_id))
+        .where(stories.c.id.in_(changed))
+        .group_by(sites.c.name)
+    )
+    return {site: Stored(*values) for site, *values in connection.execute(query)}
+
+
+def last_found_at(connection: Connection) -> dict[str, float | None]:
+    """When a listing last showed each site a story that it did not know."""
+    return dict(connection.execute(select(sites.c.name, _last_found_at())).all())
+
+
+def silent_hours(connection: Connection) -> dict[str, dict[int, float]]:
+    """For each hour after a site's last new story, the time for which it was watched."""
+    counts = hourly_counts.c
+    with_news = select(counts.hour).where(
+        counts.site_id == sites.c.id, counts.new_pages > _LEAST_NEWS
+    )
+    last_hour = with_news.order_by(counts.hour.desc()).limit(1).scalar_subquery()
+    # A backlog is not counted, but it does show that the site is publishing.
+    marks = _for_each_site(counted_at=last_hour, found_at=_last_found_at())
+    query = select(marks.c.name, counts.hour, counts.observed_s).where(
+        counts.site_id == marks.c.id,
+        counts.hour > marks.c.counted_at,
+        counts.hour > marks.c.found_at,
+    )
+    hours: dict[str, dict[int, float]] = {}
+    for site, hour, observed_s in connection.execute(query):
+        hours.setdefault(site, {})[hour] = observed_s
+    return hours
+
+
+def first_readings(connection: Connection, count: int) -> dict[str, list[Outcome]]:
+    """Of each site's latest stories that were tried: `count`, and any found at the same poll."""
+    was_tried = or_(stories.c.visited_at.is_not(None), stories.c.problem.is_not(None))
+    tried = select(stories.c.first_seen_at).where(stories.c.site_id == sites.c.id, was_tried)
+    oldest = tried.order_by(stories.c.first_seen_at.desc()).offset(count - 1).limit(1)
+    marks = _for_each_site(since=oldest.scalar_subquery())
+    problem = case((stories.c.changed_at.is_(None), stories.c.problem)).label("unread_for")
+    query = select(marks.c.name, problem, func.count()).where(
+        stories.c.site_id == marks.c.id, stories.c.first_seen_at >= marks.c.since, was_tried
+    )
+    outcomes: dict[str, list[Outcome]] = {}
+    for site, reason, number in connection.execute(query.group_by(marks.c.name, problem)):
+        outcomes.setdefault(site, []).append(Outcome(reason, number))
+    return outcomes
+
+
+def _last_found_at() -> ColumnElement[float | None]:
+    own = stories.c.site_id == sites.c.id
+    return select(func.max(stories.c.first_seen_at)).where(own).scalar_subquery()
+
+
+def _for_each_site(**moments: ColumnElement[float | None]) -> CTE:
+    """Materialised, so that each moment is found once and then bounds a scan of an index."""
+    columns = (func.coalesce(moment, 0).label(name) for name, moment in moments.items())
+    return select(sites.c.id, sites.c.name, *columns).cte().prefix_with("MATERIALIZED")
