@@ -1,7 +1,7 @@
 """How many new stories a site usually has, in any stretch of time."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -42,17 +42,29 @@ class Expectation:
         return sum(self.in_hour(hour) * s / HOUR for hour, s in seconds_by_hour.items())
 
 
-def read_fits(connection: Connection) -> tuple[dict[str, Fit], list[str]]:
-    """Each site's forecast, and a warning for each that is damaged."""
-    fits, problems = {}, []
-    for site, fitted_at, model_json in overview.stored_forecasts(connection):
+def read_fits(
+    connection: Connection, names: Sequence[str] | None = None, *, by_minute: bool = False
+) -> tuple[dict[str, Fit], list[str]]:
+    """The sites' forecasts, and the names of those whose forecast is damaged."""
+    fits, damaged = {}, []
+    for site, fitted_at, stored in overview.stored_forecasts(connection, names):
         try:
-            forecast = Forecast.from_plain(json.loads(model_json))
+            forecast = Forecast.from_plain(json.loads(stored if by_minute else _by_hour(stored)))
             is_whole = forecast.weekly.shape == (HOURS_A_WEEK,)
         except (ValueError, TypeError, KeyError):
             is_whole = False
         if is_whole:
             fits[site] = Fit(forecast, fitted_at)
         else:
-            problems.append(f"The forecast of {site} cannot be read. Run `freshcast refit`.")
-    return fits, problems
+            damaged.append(site)
+    return fits, damaged
+
+
+def damage_warning(site: str) -> str:
+    return f"The forecast of {site} cannot be read. Run `freshcast refit`."
+
+
+def _by_hour(stored: str) -> str:
+    """A forecast's JSON without its minute profile, which takes nine tenths of the parsing."""
+    start, found, rest = stored.partition('"minute_weights":[[')
+    return f'{start}"minute_weights":null{rest.partition("]]")[2]}' if found else stored

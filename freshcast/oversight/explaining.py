@@ -1,8 +1,10 @@
 """Finds a page, sets up its site's plan, and explains it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from freshcast.errors import StoreError
+from freshcast.oversight.expectations import damage_warning
 from freshcast.oversight.explanation import Explanation
 from freshcast.oversight.lookup import pages_at
 from freshcast.oversight.plan import Plan
@@ -12,6 +14,7 @@ from freshcast.oversight.watch import is_running, read_watch
 from freshcast.oversight.wording import relative, stamp
 from freshcast.planning.memory import Memory
 from freshcast.recall import CrawlRecord, recall
+from freshcast.records import Listing
 from freshcast.store import pages, sites
 from freshcast.store.database import Connection, Database
 from freshcast.timeunits import start_of
@@ -33,8 +36,7 @@ def explain_page(database: Database, typed: str, now: float) -> Explanation:
             found.say("Its site is not in the latest crawl's list, so nothing is planned for it.")
             return found
         listings = sites.listings_of(connection, crawl.sites)
-        memory = Memory(listings=[listing for listing, _ in listings])
-        memory = _with_site(connection, memory, crawl, found.site, now)
+        memory = _recall_site(connection, crawl, found.site, [one for one, _ in listings], now)
 
     plan = Plan(crawl, memory, now)
     if not listing_url:
@@ -47,21 +49,17 @@ def explain_page(database: Database, typed: str, now: float) -> Explanation:
     return found
 
 
-def _with_site(
-    connection: Connection, memory: Memory, crawl: CrawlRecord, name: str, now: float
+def _recall_site(
+    connection: Connection, crawl: CrawlRecord, name: str, listings: Sequence[Listing], now: float
 ) -> Memory:
     """One site's past, beside all sites' listings: their own intervals are stretched together."""
     own = [site for site in crawl.sites if site.name == name]
     try:
-        recalled, _ = recall(connection, crawl.rules, own, memory.listings, now)
+        memory, _ = recall(connection, crawl.rules, own, listings, now)
     except (ValueError, TypeError, KeyError):
-        raise StoreError(f"The forecast of {name} cannot be read. Run `freshcast refit`.") from None
-    is_polled = any(one.site == name and one.is_active for one in memory.listings)
-    return replace(
-        recalled,
-        stories=recalled.stories if is_polled else (),
-        max_intervals_s={s.name: s.max_interval_s for s in crawl.sites if s.max_interval_s},
-    )
+        raise StoreError(damage_warning(name)) from None
+    is_polled = any(one.site == name and one.is_active for one in listings)
+    return memory if is_polled else replace(memory, stories=())
 
 
 def _add_holdups(

@@ -8,10 +8,12 @@ from typing import NamedTuple
 from freshcast.oversight.expectations import Expectation
 from freshcast.oversight.wording import amount, span
 from freshcast.records import FORBIDDEN, FetchHints, Listing, Tally
+from freshcast.store import history, overview
+from freshcast.store.database import Connection
 from freshcast.store.overview import Outcome
 from freshcast.timeunits import HOUR, WEEK
 
-STORIES_JUDGED = 10
+_STORIES_JUDGED = 10
 _UNREAD_SHARE = 0.8
 _FAILURES_IN_A_ROW = 2
 # Counts vary more than Poisson's law has it, by which this many would fail to come once in 22,000.
@@ -35,7 +37,28 @@ class Flag(NamedTuple):
     detail: str
 
 
-def of_listings(listings: Sequence[tuple[Listing, FetchHints]]) -> Iterator[Flag]:
+def read_flags(
+    connection: Connection,
+    listings: Mapping[str, Sequence[tuple[Listing, FetchHints]]],
+    expectations: Mapping[str, Expectation],
+) -> dict[str, list[Flag]]:
+    """For each site in `listings`."""
+    readings = overview.first_readings(connection, _STORIES_JUDGED)
+    silences, found_at = overview.silent_hours(connection), overview.last_found_at(connection)
+    # In time, the nightly refit takes a silence for the site's habit.
+    long_silent = [site for site, hours in silences.items() if sum(hours.values()) >= WEEK]
+    ever = history.totals_since(connection, 0, long_silent)
+    flags = {}
+    for site, own in listings.items():
+        flags[site] = [*_of_listings(own), *_of_stories(readings.get(site, ()))]
+        if any(listing.polled_at for listing, _ in own):  # or else all its hours are imported
+            flags[site] += _of_silence(silences.get(site, {}), expectations[site], ever.get(site))
+            if not flags[site] and found_at[site] is None:
+                flags[site] = [Flag(Trouble.NO_TEXT, "no listing has ever shown a story's link")]
+    return flags
+
+
+def _of_listings(listings: Sequence[tuple[Listing, FetchHints]]) -> Iterator[Flag]:
     """Discovered listings are left to the planner, which drops those that fail."""
     for listing, hints in listings:
         if listing.parent:
@@ -48,7 +71,7 @@ def of_listings(listings: Sequence[tuple[Listing, FetchHints]]) -> Iterator[Flag
             yield Flag(trouble, f"the last {listing.failures} polls of {listing.url}: {problem}")
 
 
-def of_stories(outcomes: Sequence[Outcome]) -> Iterator[Flag]:
+def _of_stories(outcomes: Sequence[Outcome]) -> Iterator[Flag]:
     unread = [outcome for outcome in outcomes if outcome.problem]
     failed, tried = (sum(one.stories for one in some) for some in (unread, outcomes))
     if not failed or failed < _UNREAD_SHARE * tried:
@@ -61,16 +84,7 @@ def of_stories(outcomes: Sequence[Outcome]) -> Iterator[Flag]:
     )
 
 
-def of_no_links() -> Flag:
-    return Flag(Trouble.NO_TEXT, "its listings have never shown a link to a story")
-
-
-def is_long_silence(watched: Mapping[int, float]) -> bool:
-    """Whether the nightly refit may have taken it for the site's habit."""
-    return sum(watched.values()) >= WEEK
-
-
-def of_silence(
+def _of_silence(
     watched: Mapping[int, float], expectation: Expectation, ever: Tally | None
 ) -> Iterator[Flag]:
     """`watched` has the hours since the last new story. A long silence needs the site's totals."""

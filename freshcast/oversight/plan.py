@@ -1,5 +1,7 @@
 """The planner's own parts, set up from the store as a restart would set them up."""
 
+from dataclasses import replace
+
 from freshcast.planning.frontier import Frontier
 from freshcast.planning.memory import Memory
 from freshcast.planning.timetable import Timetable, own_longest_intervals
@@ -12,6 +14,12 @@ class Plan:
     """A running planner also knows of a surge in the last minutes, which is not stored."""
 
     def __init__(self, crawl: CrawlRecord, memory: Memory, now: float) -> None:
+        """The weights and longest intervals in `memory` give way to those of the crawl's sites."""
+        memory = replace(
+            memory,
+            weights={site.name: site.weight for site in crawl.sites},
+            max_intervals_s={s.name: s.max_interval_s for s in crawl.sites if s.max_interval_s},
+        )
         self.rules = crawl.rules
         self.frontier = Frontier(crawl.rules, memory, now)
         for site, rates in self.frontier.rates.items():

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from freshcast.forecasting.site_models import SiteModels
 from freshcast.oversight import flags
-from freshcast.oversight.expectations import Expectation, read_fits
+from freshcast.oversight.expectations import Expectation, damage_warning, read_fits
 from freshcast.oversight.plan import Plan
 from freshcast.oversight.watch import Watch, is_running, read_watch
 from freshcast.planning.budget import Budget
 from freshcast.planning.memory import Memory
 from freshcast.planning.rates import RECENT_S, TALLY_SPAN_S
-from freshcast.recall import CrawlRecord
 from freshcast.records import FetchHints, Listing, Tally
 from freshcast.store import conduct, history, overview, sites
 from freshcast.store.database import Connection, Database
@@ -24,6 +23,8 @@ class SiteStatus:
     name: str
     timezone: str
     polled_at: float | None
+    is_planned: bool
+    """Whether its next poll was worked out."""
     next_poll_at: float | None
     new: int
     edited: int
@@ -60,7 +61,8 @@ class CrawlStatus:
         return [site for site in self.sites if site.flags]
 
 
-def read_status(database: Database, now: float) -> CrawlStatus:
+def read_status(database: Database, now: float, most_planned: int | None = None) -> CrawlStatus:
+    """Next polls take most of the time, so they can be limited to the flagged and the busiest."""
     with database.reading() as connection:
         watch = read_watch(connection)
         budget = watch.crawls[0].rules.budget if watch.crawls else None
@@ -70,7 +72,7 @@ def read_status(database: Database, now: float) -> CrawlStatus:
         )
         workers = overview.live_workers(connection) if database.is_shared else 0
         refit_at = history.last_refit_at(connection)
-        survey = _Survey(connection, watch, now)
+        survey = _Survey(connection, watch, now, most_planned)
     return CrawlStatus(
         database=database.name,
         at=now,
@@ -81,89 +83,78 @@ def read_status(database: Database, now: float) -> CrawlStatus:
         spent_today=spent_today,
         refit_at=refit_at,
         sites=sorted(survey.sites(), key=lambda site: site.name.casefold()),
-        problems=[*watch.problems, *survey.problems],
+        problems=[*watch.problems, *map(damage_warning, survey.damaged)],
     )
 
 
 class _Survey:
-    """Reads all at once, so that the transaction is over before the slower planning begins."""
+    """Reads all at once, so that the transaction is over before the planning begins."""
 
-    def __init__(self, connection: Connection, watch: Watch, now: float) -> None:
+    def __init__(
+        self, connection: Connection, watch: Watch, now: float, most_planned: int | None
+    ) -> None:
         self._watch, self._now = watch, now
-        self._listings: dict[str, list[tuple[Listing, FetchHints]]] = {}
         watched = [site for crawl in watch.records for site in crawl.sites]
+        names = [site.name for site in watched]
+        self._listings: dict[str, list[tuple[Listing, FetchHints]]] = {name: [] for name in names}
         for listing, hints in sites.listings_of(connection, watched):
             if listing.is_active:
-                self._listings.setdefault(listing.site, []).append((listing, hints))
-        self._fits, self.problems = read_fits(connection)
-        unfitted = [site.name for site in watched if site.name not in self._fits]
+                self._listings[listing.site].append((listing, hints))
+        fits, self.damaged = read_fits(connection)
+        unfitted = [name for name in names if name not in fits]
         self._tallies = history.totals_since(connection, now - TALLY_SPAN_S, unfitted)
-        self._recent = overview.counts_since(connection, now - RECENT_S)
-        self._rests = conduct.open_rests(connection, now)
+        self._expectations = {
+            name: Expectation(fits.get(name), self._tallies.get(name, Tally())) for name in names
+        }
+        self._lately = history.totals_since(connection, now - RECENT_S, names)
         self._stored = overview.stored_since(connection, start_of(now, DAY), now)
-        self._found_at = overview.last_found_at(connection)
-        self._readings = overview.first_readings(connection, flags.STORIES_JUDGED)
-        self._silences = overview.silent_hours(connection)
-        long_silent = [s for s, hours in self._silences.items() if flags.is_long_silence(hours)]
-        self._ever = history.totals_since(connection, 0, long_silent)
+        self._flags = flags.read_flags(connection, self._listings, self._expectations)
+
+        names.sort(key=lambda name: (not self._flags[name], -self._stored.get(name, Stored()).new))
+        self._planned = set(planned := names[:most_planned])
+        fits, _ = read_fits(connection, planned, by_minute=True)
+        self._models = {site: SiteModels(fit.forecast) for site, fit in fits.items()}
+        unseen_from = min((fit.forecast.origin for fit in fits.values()), default=now)
+        self._recent = history.hours_since(connection, max(unseen_from, now - RECENT_S), list(fits))
+        self._rests = conduct.open_rests(connection, now)
 
     def sites(self) -> Iterator[SiteStatus]:
         for crawl in self._watch.records:
-            plan = self._plan(crawl)
+            memory = Memory(
+                listings=[one for site in crawl.sites for one, _ in self._listings[site.name]],
+                tallies=self._tallies,
+                recent_hours=self._recent,
+                models=self._models,
+                rests=self._rests,
+            )
+            plan = Plan(crawl, memory, self._now)
             yield from (self._site(site.name, plan) for site in crawl.sites)
 
-    def _plan(self, crawl: CrawlRecord) -> Plan:
-        memory = Memory(
-            listings=[one for site in crawl.sites for one, _ in self._listings.get(site.name, ())],
-            weights={site.name: site.weight for site in crawl.sites},
-            max_intervals_s={s.name: s.max_interval_s for s in crawl.sites if s.max_interval_s},
-            tallies=self._tallies,
-            recent_hours=self._recent,
-            models={site: SiteModels(fit.forecast) for site, fit in self._fits.items()},
-            rests=self._rests,
-        )
-        return Plan(crawl, memory, self._now)
-
     def _site(self, name: str, plan: Plan) -> SiteStatus:
-        listings = [listing for listing, _ in self._listings.get(name, ())]
+        listings = [listing for listing, _ in self._listings[name]]
         polled_at = max((one.polled_at for one in listings if one.polled_at), default=None)
-        dues = [due for due in map(plan.poll_due, listings) if due is not None]
-        expectation = Expectation(self._fits.get(name), self._tallies.get(name, Tally()))
-        rates = plan.frontier.rates.get(name)
+        planned = listings if name in self._planned else []
+        dues = {one: due for one in planned if (due := plan.poll_due(one)) is not None}
+        expectation, rates = self._expectations[name], plan.frontier.rates.get(name)
         model = "running mean" if rates and rates.is_known else None
         model = expectation.fit.forecast.method if expectation.fit else model
         expected = expectation.over(_today_until(polled_at, self._now)) if model else None
-        edits_per_story = _edits_per_story(self._recent.get(name, {}), start_of(self._now, DAY))
         stored = self._stored.get(name, Stored())
         return SiteStatus(
             name=name,
             timezone=self._watch.timezones[name],
             polled_at=polled_at,
-            next_poll_at=(min(dues) or self._now) if dues else None,
+            is_planned=name in self._planned,
+            next_poll_at=(min(dues.values()) or self._now) if dues else None,
             new=stored.new,
             edited=stored.edited,
             expected_new=expected,
-            expected_edits=(
-                None if expected is None or edits_per_story is None else expected * edits_per_story
-            ),
-            delay_s=_half_gap_s(listings, dues) if stored.delay_s is None else stored.delay_s,
+            expected_edits=_edits_of(expected, self._lately.get(name, Tally())),
+            delay_s=_half_gap_s(dues) if stored.delay_s is None else stored.delay_s,
             expectation=expectation,
             model=model,
-            flags=self._flags(name, expectation, is_polled=polled_at is not None),
+            flags=self._flags[name],
         )
-
-    def _flags(self, name: str, expectation: Expectation, *, is_polled: bool) -> list[flags.Flag]:
-        found = [
-            *flags.of_listings(self._listings.get(name, ())),
-            *flags.of_stories(self._readings.get(name, ())),
-        ]
-        if is_polled:  # or else its hours are imported, and none of our watching
-            found += flags.of_silence(
-                self._silences.get(name, {}), expectation, self._ever.get(name)
-            )
-            if not found and self._found_at[name] is None:
-                found.append(flags.of_no_links())
-        return found
 
 
 def _today_until(polled_at: float | None, now: float) -> dict[int, float]:
@@ -173,14 +164,13 @@ def _today_until(polled_at: float | None, now: float) -> dict[int, float]:
     return {hour: min(HOUR, until - hour) for hour in hours}
 
 
-def _edits_per_story(recent: Mapping[int, Tally], before: float) -> float | None:
-    earlier = [tally for hour, tally in recent.items() if hour < before]
-    stories = sum(tally.new_pages for tally in earlier)
-    return sum(tally.updates for tally in earlier) / stories if stories >= 1 else None
+def _edits_of(stories: float | None, lately: Tally) -> float | None:
+    if stories is None or lately.new_pages < 1:
+        return None
+    return stories * lately.updates / lately.new_pages
 
 
-def _half_gap_s(listings: Sequence[Listing], dues: Sequence[float]) -> float | None:
+def _half_gap_s(dues: Mapping[Listing, float]) -> float | None:
     """The mean wait of a story that appears at random before the next poll."""
-    planned = zip(listings, dues, strict=False)
-    gaps = [due - one.polled_at for one, due in planned if one.polled_at and not one.failures]
+    gaps = [due - one.polled_at for one, due in dues.items() if one.polled_at and not one.failures]
     return min(gaps) / 2 if gaps else None

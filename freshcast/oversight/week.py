@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from freshcast.oversight.status import CrawlStatus, SiteStatus, read_status
 from freshcast.records import Tally, Version
-from freshcast.store import overview, versions
+from freshcast.store import history, overview, versions
 from freshcast.store.database import Database
 from freshcast.store.overview import Spent
 from freshcast.timeunits import DAY, HOUR, WEEK, start_of
 
-_EDITS_SHOWN = 20
+_EDITS_SHOWN = 12
 
 
 class Hour(NamedTuple):
@@ -40,10 +40,10 @@ class Week:
 
 
 def read_week(database: Database, now: float) -> Week:
-    status = read_status(database, now)
+    status = read_status(database, now, most_planned=0)
     with database.reading() as connection:
         end = start_of(min(now, overview.last_active_at(connection) or now), HOUR) + HOUR
-        counts = overview.counts_since(connection, end - WEEK)
+        counts = history.hours_since(connection, end - WEEK)
         last_day = start_of(end - HOUR, DAY)
         days = range(last_day - WEEK + DAY, last_day + DAY, DAY)
         spending = {day: overview.spent_between(connection, day, day + DAY) for day in days}

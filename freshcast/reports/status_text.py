@@ -53,18 +53,21 @@ def record(status: CrawlStatus) -> dict[str, object]:
     }
 
 
-def show(status: CrawlStatus, *, only_flags: bool) -> None:
+def show(status: CrawlStatus) -> None:
+    """The table has the sites whose next poll was worked out."""
     console.say(status.database, bold=True)
     for line in summary(status):
         console.paragraph(line)
-    if status.sites and not only_flags:
+    if shown := [site for site in status.sites if site.is_planned]:
         console.say()
-        console.lines(_table(status))
+        console.lines(_table(shown, status.at))
+        if left_out := len(status.sites) - len(shown):
+            console.paragraph(f"--all adds {counted(left_out, 'quieter site')}.")
         console.paragraph(_KEY, style="dim")
     console.say()
     for site in status.flagged:
         for flag in site.flags:
-            console.paragraph(f"! {site.name}: {flag.trouble}: {flag.detail}", "red", hanging=2)
+            console.paragraph(f"! {site.name} ({flag.trouble}): {flag.detail}", "red", hanging=2)
     console.paragraph(verdict(status), "bold")
 
 
@@ -115,11 +118,11 @@ def _split(spent: Spent) -> str:
     )
 
 
-def _table(status: CrawlStatus) -> Iterator[Text]:
+def _table(sites: Sequence[SiteStatus], now: float) -> Iterator[Text]:
     """Laid out here, since Rich takes seconds over thousands of rows."""
-    rows = [_cells(site, status.at) for site in status.sites]
+    rows = [_cells(site, now) for site in sites]
     widths = [max(map(len, column)) + 2 for column in zip(_TITLES, *rows, strict=True)]
-    names = [f"{'!' if site.flags else ' '} {printable(site.name)}" for site in status.sites]
+    names = [f"{'!' if site.flags else ' '} {printable(site.name)}" for site in sites]
     room = min(max(map(cell_len, ["  Site", *names])), _WIDTH - sum(widths))
 
     def line(name: str, cells: Sequence[str], style: str) -> Text:
@@ -128,7 +131,7 @@ def _table(status: CrawlStatus) -> Iterator[Text]:
         return Text(name + gap + "".join(map(str.rjust, cells, widths)), style)
 
     yield line("  Site", _TITLES, "bold")
-    for site, name, cells in zip(status.sites, names, rows, strict=True):
+    for site, name, cells in zip(sites, names, rows, strict=True):
         yield line(name, cells, "red" if site.flags else "")
 
 

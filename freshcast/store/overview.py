@@ -1,11 +1,11 @@
 """What the operator's commands ask about all sites at once. No query is made for a single site."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import CTE, ColumnElement, Connection, case, extract, func, or_, select
 
-from freshcast.records import Tally
+from freshcast.store.rows import of_sites
 from freshcast.store.schema import (
     forecasts,
     hourly_counts,
@@ -73,23 +73,13 @@ def last_active_at(connection: Connection) -> float | None:
     return max(filter(None, map(connection.scalar, latest)), default=None)
 
 
-def stored_forecasts(connection: Connection) -> Iterator[tuple[str, float, str]]:
+def stored_forecasts(
+    connection: Connection, names: Sequence[str] | None
+) -> Iterator[tuple[str, float, str]]:
     """Each site that has one, when it was fitted, and its JSON."""
     query = select(sites.c.name, forecasts.c.fitted_at, forecasts.c.model_json).join(forecasts)
-    yield from connection.execute(query)
-
-
-def counts_since(connection: Connection, since: float) -> dict[str, dict[int, Tally]]:
-    """New pages, updates and time observed, by the hour: a quicker `history.hours_since`."""
-    counts = hourly_counts.c
-    names = dict(connection.execute(select(sites.c.id, sites.c.name)).all())
-    query = select(counts.site_id, counts.hour, counts.new_pages, counts.updates, counts.observed_s)
-    by_site: dict[str, dict[int, Tally]] = {name: {} for name in names.values()}
-    for site, hour, new, updates, observed_s in connection.execute(
-        query.where(counts.hour >= since)
-    ):
-        by_site[names[site]][hour] = Tally(new, updates, observed_s)
-    return by_site
+    for row in of_sites(connection, query, names):
+        yield row["name"], row["fitted_at"], row["model_json"]
 
 
 def stored_since(connection: Connection, since: float, now: float) -> dict[str, Stored]:

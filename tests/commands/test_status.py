@@ -1,0 +1,211 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from sqlalchemy import event
+
+from freshcast.oversight.status import read_status
+from freshcast.planning.budget import Budget
+from freshcast.records import FORBIDDEN, HostRest, Site
+from freshcast.timeunits import DAY, HOUR, isoformat
+from tests.support.lab import clean_environment
+from tests.support.seeding import HOSTILE, NOW, RULES, front
+
+
+def flags(db):
+    sites = db.json("status")["sites"]
+    return {site["site"]: [one["flag"] for one in site["flags"]] for site in sites if site["flags"]}
+
+
+def test_the_budget_and_each_sites_day_are_set_against_the_forecast(any_db):
+    db = any_db
+    db.watch("a.test")
+    db.poll("a.test", NOW)
+    db.forecast("a.test", 4)
+    db.counts("a.test", [4] * 30, edits_per_story=0.5)
+    db.story("a.test", "yesterday", "One.", "Two.", at=NOW - 12 * HOUR)
+    db.story("a.test", "today", "One.", "Two.", "Three.")
+    db.sql(f"INSERT INTO spending VALUES ({NOW - 60}, 100, 50, 30, 15), ({NOW - DAY}, 9, 9, 0, 0)")
+
+    status = db.json("status")
+    spent = {"spent": 100, "polls": 50, "stories": 30, "revisits": 15, "other": 5}
+    assert status["today"] == spent
+    assert status["budget"].items() > {**spent, "limit": 1000}.items()
+    assert status["sites"] == [
+        {
+            "site": "a.test",
+            "last_poll_at": isoformat(NOW),
+            "next_poll_at": isoformat(NOW + 600),  # √(2 × 200 / (4 an hour))
+            "new_today": 1,
+            "edited_today": 2,
+            "forecast_new": 36,
+            "forecast_edited": 18,
+            "delay_s": 360,
+            "model": "STL + x",
+            "fitted_at": isoformat(NOW - 6 * HOUR),
+            "flags": [],
+        }
+    ]
+    words = db.words("status")
+    assert "The crawl is running" in words
+    assert "100 of 1,000/day spent (10%)" in words
+    assert "polls 50, stories 30, revisits 15, other 5" in words
+    assert "a.test 0s 10min 1/36 2/18 6min STL 6h" in words
+
+
+def test_sites_that_are_blocked_failing_or_without_text_fail_the_check(any_db):
+    db = any_db
+    listings = {
+        "robots.test": {"at": None, "problem": FORBIDDEN},
+        "refused.test": {"problem": "HTTP 403", "failures": 2},
+        "down.test": {"problem": "timed out", "failures": 2},
+        "typo.test": {"at": None, "problem": "its name does not resolve", "failures": 1},
+        "blip.test": {"problem": "HTTP 500", "failures": 1},
+    }
+    stories = {
+        "empty.test": [None] * 5 + ["it has no story text"] * 8,
+        "banned.test": [FORBIDDEN],
+        "broken.test": ["HTTP 404"] * 2,
+        "paywall.test": ["a paywall hides all of its text", None] * 2,
+        "mended.test": ["it has no story text"] * 9 + [None] * 3,
+        "blip.test": [None],
+    }
+    db.watch(*{*listings, *stories}, "linkless.test")
+    db.poll("linkless.test")
+    for site, problems in stories.items():
+        db.poll(site)
+        for number, problem in enumerate(problems):
+            texts = () if problem else ("Text.",)
+            db.story(site, f"n/{number}", *texts, at=NOW - HOUR + number, problem=problem)
+    for site, state in listings.items():
+        db.poll(site, **state)
+
+    assert flags(db) == {
+        **{f"{site}.test": ["blocked"] for site in ("robots", "refused", "banned")},
+        **{f"{site}.test": ["failing"] for site in ("down", "typo", "broken")},
+        **{f"{site}.test": ["no text"] for site in ("empty", "linkless")},
+    }
+    words = db.words("status", "--check", status=1)
+    assert "empty.test (no text): 8 of the last 10 stories" in words
+    assert "8 of 11 sites need attention" in words
+    assert "blip.test" not in words
+
+
+def test_a_site_is_silent_only_over_time_in_which_it_was_watched(any_db):
+    db = any_db
+    names = ["silent", "slow", "unwatched", "backlog", "unfitted", "night", "learned"]
+    db.watch(*names, seen_at=NOW - HOUR)
+    for name in names:
+        db.poll(name)
+        db.story(name, "last", "Text.", at=NOW - (HOUR if name == "backlog" else 30 * DAY))
+    for name, per_hour in {"silent": 4, "slow": 1, "unwatched": 4, "backlog": 4}.items():
+        db.forecast(name, per_hour)
+        db.counts(name, [4] + [0] * 6, observed_s=60 if name == "unwatched" else HOUR)
+    db.counts("unfitted", [9] * 12 + [0] * 12)
+    db.counts("night", [9] * 12 + [0] * 8)
+    db.forecast("learned", 0)
+    db.counts("learned", [2] * 24 + [0] * 170)
+
+    assert flags(db) == {name: ["silent"] for name in ("silent", "unfitted", "learned")}
+    assert "no new story in 6h of watching, when 24 were expected" in db.words("status")
+
+
+def test_a_stopped_crawl_passes_the_check(db):
+    db.watch("a.test", seen_at=NOW - 3 * DAY)
+    db.poll("a.test", NOW - 3 * DAY)
+    db.forecast("a.test", 50)
+    db.counts("a.test", [50] * 5, until=NOW - 3 * DAY)
+    db.story("a.test", "1", "Text.", at=NOW - 3 * DAY)
+    assert "The crawl is stopped, and was last seen 3d ago" in db.words("status", "--check")
+    assert db.json("status")["running"] is False
+
+
+@pytest.mark.parametrize("location", ["postgresql"], indirect=True)
+def test_workers_are_counted_by_the_databases_clock(any_db):
+    any_db.watch("a.test", seen_at=NOW - HOUR)
+    for name, ahead_s in (("live", 600), ("dead", -600)):
+        expiry = f"extract(epoch FROM now()) + {ahead_s}"
+        any_db.sql(f"INSERT INTO workers VALUES ('{name}', 'news', {expiry})")
+    status = any_db.json("status")
+    assert (status["running"], status["workers"]) == (True, 1)
+    assert status["database"].count(":") == 2, "there is a port, and no password"
+
+
+def test_several_spiders_odd_sites_and_damaged_rows_do_not_stop_the_rest(db):
+    assert "No crawl is on record" in db.words("status", "--check")
+    db.watch("dropped.test", "old.test", spider="shop", seen_at=NOW - DAY)
+    db.watch("gone.test", spider="shop", seen_at=NOW - DAY)
+    hourly = replace(RULES, budget=Budget(50, "hour"))
+    db.watch("a.test", "b.test", Site("old.test", ()), rules=hourly)
+    for name in ("a.test", "b.test"):
+        db.forecast(name, 4)
+    db.sql("UPDATE forecasts SET model_json = '{' WHERE site_id = (SELECT max(id) FROM sites)")
+    db.sql("INSERT INTO crawls VALUES ('broken', '[', '', 0, 0, NULL)")
+    db.write(rests={"a.test": HostRest(host="a.test", until=NOW + HOUR, failures=1)})
+
+    result = db.run("status", "--json")
+    assert "The forecast of b.test cannot be read" in result.stderr
+    assert "The record of the crawl 'broken' cannot be read" in result.stderr
+    next_polls = {site["site"]: site["next_poll_at"] for site in json.loads(result.stdout)["sites"]}
+    assert next_polls == {
+        "a.test": isoformat(NOW + HOUR),
+        "b.test": isoformat(NOW),
+        "gone.test": isoformat(NOW),
+        "old.test": None,
+    }
+    words = db.words("status")
+    assert "The news crawl is running" in words
+    assert "The shop crawl is stopped" in words
+    assert "0 of 50/hour" in words
+    assert "no crawl watches them: 1 site" in words
+
+    db.sql("DELETE FROM crawls")
+    assert [site["next_poll_at"] for site in db.json("status")["sites"]] == [None] * 5
+
+
+def test_it_fits_80_columns_and_hostile_text_stays_text(db):
+    long_name = "the-evening-post-and-county-advertiser-of-the-northern-isles.test"
+    db.watch(long_name, Site("日本経済新聞 [red]", (front("a.test"),)))
+    db.poll(long_name, problem=HOSTILE, failures=2)
+    output = db.run("status").stdout
+    assert max(map(len, output.splitlines())) <= 80
+    assert f"! {long_name}\n" in output
+    assert "日本経済新聞 [red]" in output
+    assert "\\x1b[2J" in output
+    assert output.replace("\n", "").isprintable()
+
+
+def test_many_sites_take_no_more_queries_and_the_quietest_need_asking_for(db):
+    statements = []
+    event.listen(db.database.backend.engine, "before_execute", lambda *_: statements.append(1))
+
+    def queries(count):
+        db.watch(*(f"{number}.test" for number in range(count)))
+        statements.clear()
+        assert len(read_status(db.database, NOW).sites) == count
+        return len(statements)
+
+    assert queries(2) == queries(60)
+    db.poll("50.test", problem=FORBIDDEN)
+    db.story("40.test", "1", "Text.")
+    planned = [site.name for site in read_status(db.database, NOW, 2).sites if site.is_planned]
+    assert planned == ["40.test", "50.test"]
+
+
+def test_help_and_status_import_neither_statsmodels_nor_matplotlib(db):
+    db.watch("a.test")
+    db.poll("a.test")
+    db.forecast("a.test", 4)
+    script = """
+import sys
+from freshcast.cli import app
+for arguments in (["--help"], ["status", "--database", sys.argv[1]]):
+    app(arguments, standalone_mode=False)
+print("Imported:", {"statsmodels", "matplotlib", "scrapy"} & sys.modules.keys())
+"""
+    command = [sys.executable, "-c", script, db.database.name]
+    output = subprocess.check_output(command, env=clean_environment(), text=True)
+    assert "STL" in output
+    assert output.endswith("Imported: set()\n")
