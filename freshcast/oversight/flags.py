@@ -44,7 +44,7 @@ def read_flags(
 ) -> dict[str, list[Flag]]:
     """For each site in `listings`."""
     readings = overview.first_readings(connection, _STORIES_JUDGED)
-    silences, found_at = overview.silent_hours(connection), overview.last_found_at(connection)
+    silences, found_at = overview.silent_hours(connection), overview.first_found_at(connection)
     # In time, the nightly refit takes a silence for the site's habit.
     long_silent = [site for site, hours in silences.items() if sum(hours.values()) >= WEEK]
     ever = history.totals_since(connection, 0, long_silent)

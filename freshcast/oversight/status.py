@@ -108,6 +108,7 @@ class _Survey:
         }
         self._lately = history.totals_since(connection, now - RECENT_S, names)
         self._stored = overview.stored_since(connection, start_of(now, DAY), now)
+        self._found_at = overview.first_found_at(connection)
         self._flags = flags.read_flags(connection, self._listings, self._expectations)
 
         names.sort(key=lambda name: (not self._flags[name], -self._stored.get(name, Stored()).new))
@@ -138,7 +139,8 @@ class _Survey:
         expectation, rates = self._expectations[name], plan.frontier.rates.get(name)
         model = "running mean" if rates and rates.is_known else None
         model = expectation.fit.forecast.method if expectation.fit else model
-        expected = expectation.over(_today_until(polled_at, self._now)) if model else None
+        covered = _covered_today(self._found_at[name], polled_at, self._now)
+        expected = expectation.over(covered) if model else None
         stored = self._stored.get(name, Stored())
         return SiteStatus(
             name=name,
@@ -157,11 +159,13 @@ class _Survey:
         )
 
 
-def _today_until(polled_at: float | None, now: float) -> dict[int, float]:
-    """What was published after the last poll cannot have been found yet."""
-    until = min(polled_at or 0, now)
-    hours = range(start_of(now, DAY), int(until), HOUR)
-    return {hour: min(HOUR, until - hour) for hour in hours}
+def _covered_today(began_at: float | None, polled_at: float | None, now: float) -> dict[int, float]:
+    """By the hour, the time from midnight or the site's first story until its last poll."""
+    since, until = max(start_of(now, DAY), began_at or 0), min(polled_at or 0, now)
+    if until <= since:
+        return {}
+    hours = range(start_of(since, HOUR), int(until), HOUR)
+    return {hour: min(until, hour + HOUR) - max(since, hour) for hour in hours}
 
 
 def _edits_of(stories: float | None, lately: Tally) -> float | None:

@@ -1,6 +1,6 @@
 """What the operator's commands ask about all sites at once. No query is made for a single site."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import CTE, ColumnElement, Connection, case, extract, func, or_, select
@@ -105,9 +105,9 @@ def stored_since(connection: Connection, since: float, now: float) -> dict[str, 
     return {site: Stored(*values) for site, *values in connection.execute(query)}
 
 
-def last_found_at(connection: Connection) -> dict[str, float | None]:
-    """When a listing last showed each site a story that it did not know."""
-    return dict(connection.execute(select(sites.c.name, _last_found_at())).all())
+def first_found_at(connection: Connection) -> dict[str, float | None]:
+    """When a listing first showed each site a story."""
+    return dict(connection.execute(select(sites.c.name, _found_at(func.min))).all())
 
 
 def silent_hours(connection: Connection) -> dict[str, dict[int, float]]:
@@ -118,7 +118,7 @@ def silent_hours(connection: Connection) -> dict[str, dict[int, float]]:
     )
     last_hour = with_news.order_by(counts.hour.desc()).limit(1).scalar_subquery()
     # A backlog is not counted, but it does show that the site is publishing.
-    marks = _for_each_site(counted_at=last_hour, found_at=_last_found_at())
+    marks = _for_each_site(counted_at=last_hour, found_at=_found_at(func.max))
     query = select(marks.c.name, counts.hour, counts.observed_s).where(
         counts.site_id == marks.c.id,
         counts.hour > marks.c.counted_at,
@@ -146,9 +146,9 @@ def first_readings(connection: Connection, count: int) -> dict[str, list[Outcome
     return outcomes
 
 
-def _last_found_at() -> ColumnElement[float | None]:
+def _found_at(pick: Callable[..., ColumnElement[float]]) -> ColumnElement[float | None]:
     own = stories.c.site_id == sites.c.id
-    return select(func.max(stories.c.first_seen_at)).where(own).scalar_subquery()
+    return select(pick(stories.c.first_seen_at)).where(own).scalar_subquery()
 
 
 def _for_each_site(**moments: ColumnElement[float | None]) -> CTE:

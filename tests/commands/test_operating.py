@@ -1,11 +1,10 @@
-import json
-
 from freshcast.oversight.explaining import explain_page
 from freshcast.oversight.retention import scope_to_prune
 from freshcast.oversight.status import read_status
 from freshcast.store import pruning
 from freshcast.store.database import Database
 from freshcast.timeunits import DAY
+from tests.support.seeding import Seeded
 from tests.support.web import Answer, own_story
 
 
@@ -41,7 +40,9 @@ def test_a_running_crawl_is_overseen_and_pruned_and_records_no_false_edit(lab):
     crawl.until(lambda: "Edited on" in crawl.log and crawl.log.count("New on") == 3)
     site.wait_for(crawl, times=2)
     crawl.stop()
-    stored = sorted((one["url"][-1], one["version"], one["pruned"]) for one in lab.exported())
+    with Database(str(lab.database)) as database:
+        db = Seeded(database, database.name)
+        lines, history = db.exported(), db.words("history", f"{site.name}/news/2")
+    stored = sorted((line["url"][-1], line["version"], line["pruned"]) for line in lines)
     assert stored == [("1", 1, True), ("2", 1, False), ("2", 2, False), ("3", 1, False)]
-    history = json.loads(lab.run("history", f"{site.name}/news/2", "--json").stdout)
-    assert history["versions"][1]["diff"][0]["added"] == "The mayor has resigned."
+    assert "{+The mayor has resigned.+}" in history

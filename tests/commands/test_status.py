@@ -112,6 +112,14 @@ def test_a_site_is_silent_only_over_time_in_which_it_was_watched(any_db):
     assert "no new story in 6h of watching, when 24 were expected" in db.words("status")
 
 
+def test_nothing_is_forecast_for_the_time_before_a_site_was_added(db):
+    db.watch("a.test")
+    db.poll("a.test", NOW)
+    db.forecast("a.test", 4)
+    db.story("a.test", "1", "Text.", at=NOW - 1.5 * HOUR)
+    assert db.json("status")["sites"][0]["forecast_new"] == 6
+
+
 def test_a_stopped_crawl_passes_the_check(db):
     db.watch("a.test", seen_at=NOW - 3 * DAY)
     db.poll("a.test", NOW - 3 * DAY)
