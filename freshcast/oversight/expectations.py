@@ -31,9 +31,8 @@ class Expectation:
 
     def in_hour(self, hour: float) -> float:
         if self.fit is None:
-            return (
-                HOUR * self.tally.new_pages / self.tally.observed_s if self.tally.observed_s else 0
-            )
+            observed_s = self.tally.observed_s
+            return HOUR * self.tally.new_pages / observed_s if observed_s else 0
         forecast = self.fit.forecast
         slot = int(second_of_week(hour, forecast.timezone) // HOUR)
         return max(0.0, float(forecast.weekly[slot]))

@@ -15,7 +15,7 @@ from freshcast.oversight.wording import relative, stamp
 from freshcast.planning.memory import Memory
 from freshcast.recall import CrawlRecord, recall
 from freshcast.records import Listing
-from freshcast.store import pages, sites
+from freshcast.store import lookup, pages, sites
 from freshcast.store.database import Connection, Database
 from freshcast.timeunits import start_of
 
@@ -37,8 +37,11 @@ def explain_page(database: Database, typed: str, now: float) -> Explanation:
             return found
         listings = sites.listings_of(connection, crawl.sites)
         memory = _recall_site(connection, crawl, found.site, [one for one, _ in listings], now)
+        # Another site's listing may be what keeps a story followed.
+        places = lookup.places_of(connection, found.url)
+        links = {listing: {found.url: position} for listing, position in places.items()}
 
-    plan = Plan(crawl, memory, now)
+    plan = Plan(crawl, replace(memory, links=links | dict(memory.links)), now)
     if not listing_url:
         explain_visit(found, plan, story, hints, now)
     elif known := next((pair for pair in listings if pair[0].url == listing_url), None):

@@ -17,9 +17,7 @@ def explain_poll(
     if listing.parent:
         found.say(f"It was discovered through {listing.parent}.")
     if not listing.is_active:
-        found.say(
-            f"It is not polled for now: {hints.problem or 'it was not first with any story'}."
-        )
+        found.say(f"It is not polled for now: {hints.problem or 'it added nothing to the others'}.")
         return
     if (due := plan.poll_due(listing)) is not None:
         found.due_at = due or now

@@ -139,9 +139,8 @@ def _cells(site: SiteStatus, now: float) -> list[str]:
     due, fit = site.next_poll_at, site.expectation.fit
     model = "mean" if site.model else "none"
     if fit:
-        model = (
-            f"{printable(fit.forecast.method).partition(' ')[0][:7]} {span(now - fit.fitted_at)}"
-        )
+        first_word = printable(fit.forecast.method).partition(" ")[0]
+        model = f"{first_word} {span(now - fit.fitted_at)}"
     return [
         "never" if site.polled_at is None else span(now - site.polled_at),
         "-" if due is None else "due" if due <= now else span(due - now),

@@ -3,7 +3,8 @@
 from sqlalchemy import Connection, or_, select
 
 from freshcast.store.identities import story_ids
-from freshcast.store.schema import aliases, clues, listings, stories
+from freshcast.store.rows import story_id
+from freshcast.store.schema import aliases, clues, listings, placements, stories
 from freshcast.story_keys import story_key, without_amp
 
 
@@ -31,6 +32,13 @@ def listing_url(connection: Connection, url: str) -> str | None:
     matches = [row.url for row in rows if story_key(row.url) == key]
     matches += [row.url for row in rows if story_key(row.answered_url or "") == key]
     return matches[0] if matches else None
+
+
+def places_of(connection: Connection, url: str) -> dict[str, int]:
+    """The listings that show a story, whatever their site, and where it arrived on each."""
+    query = select(listings.c.url, placements.c.position).join(placements)
+    is_shown = (placements.c.story_id == story_id(url)) & placements.c.unlisted_at.is_(None)
+    return dict(connection.execute(query.where(is_shown)).all())
 
 
 def aliases_of(connection: Connection, url: str) -> list[str]:

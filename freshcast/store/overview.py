@@ -83,7 +83,7 @@ def stored_forecasts(
 
 
 def stored_since(connection: Connection, since: float, now: float) -> dict[str, Stored]:
-    """The versions from `since`, which is within a day, and the last day's mean wait for news."""
+    """Counts the versions from `since`, at most a day ago. The delay is the last day's mean."""
     fetched_at, is_first = versions.c.fetched_at, versions.c.number == 1
     born_at = func.coalesce(
         stories.c.published_at, (stories.c.unseen_at + stories.c.first_seen_at) / 2

@@ -103,6 +103,18 @@ def test_whatever_else_holds_a_poll_up_is_named(db):
     assert "not in the latest crawl's list" in db.words("explain", SITE)
 
 
+def test_a_story_that_only_another_site_lists_is_still_followed(db):
+    db.watch(SITE, "b.test")
+    url = db.story(SITE, "old", "Text.", at=NOW - 9 * DAY)
+    db.show("b.test", [url], NOW - DAY)
+    db.show(SITE, [], NOW - DAY)
+    db.sql("UPDATE stories SET site_id = 1")
+    words = db.words("explain", url)
+    assert f"A story of {SITE}" in words
+    assert "is still listed" in words
+    assert "edits an hour are expected" in words
+
+
 def test_a_storys_next_visit_or_the_lack_of_one_is_explained(db):
     db.watch(SITE)
     db.poll(SITE, NOW)

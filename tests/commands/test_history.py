@@ -8,8 +8,7 @@ from tests.support.seeding import HOSTILE, NOW
 TEXTS = ("It will cost 5 million.", "It will cost 6 million.", "It will cost 6 million. Or more.")
 
 
-def test_versions_and_sightings_come_in_order_under_any_alias(any_db):
-    db = any_db
+def test_versions_and_sightings_come_in_order_under_any_alias(db):
     db.watch("a.test")
     url = db.story("a.test", "n/1", *TEXTS)
     db.write(

@@ -84,8 +84,7 @@ def test_the_space_is_freed_for_new_text(db):
     assert db.sql("PRAGMA freelist_count")[0][0] >= 15
 
 
-def test_a_copy_of_a_pruned_story_can_still_be_recognised(any_db):
-    db = any_db
+def test_a_copy_of_a_pruned_story_can_still_be_recognised(db):
     text, other = ("\n".join(paragraphs(key)) for key in "ab")
     url = old_story(db, text)
     clues = clues_to(Candidate(url, Article(title="Plan", text=text)))
