@@ -59,5 +59,6 @@ def read_week(database: Database, now: float) -> Week:
 def _hour(site: SiteStatus, start: int, counts: Mapping[int, Tally]) -> Hour:
     if (tally := counts.get(start)) is None:
         return Hour(start, False, 0, 0, 0)
-    expected = site.expectation.over({start: tally.observed_s}) if site.model else 0
+    # A running mean is made of these very hours, and would always agree with them.
+    expected = site.expectation.over({start: tally.observed_s}) if site.expectation.fit else 0
     return Hour(start, tally.observed_s > 0, max(0, tally.new_pages), tally.updates, expected)

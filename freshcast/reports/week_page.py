@@ -34,7 +34,7 @@ def render(week: Week) -> str:
         for site in week.sites
     ]
     cards.sort(key=lambda card: (not card.status.flags, -card.total.new))
-    forecast = [site.hours for site in week.sites if site.status.model]
+    forecast = [site.hours for site in week.sites if site.status.expectation.fit]
     hours = list(map(_added, zip(*forecast, strict=True)))
     daily_limit = budget and budget.limit * DAY // budget.window_s
     return html.render(

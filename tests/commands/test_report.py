@@ -76,6 +76,7 @@ def test_charts_follow_the_sites_clock_and_leave_out_what_was_not_watched():
 def test_the_week_is_the_last_one_crawled_and_no_database_is_overwritten(db, tmp_path):
     db.watch("a.test")
     db.counts("a.test", [1] * 5, until=NOW - 30 * DAY)
-    assert "the week to Mon 08 Dec" in report(db, tmp_path)
+    assert "the week to Mon 08 Dec" in (page := report(db, tmp_path))
+    assert "No site with a fitted forecast" in page
     assert "would be overwritten" in db.error("report", db.database.name)
     assert "a folder that exists" in db.error("report", tmp_path / "missing" / "report.html")
