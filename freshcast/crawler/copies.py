@@ -64,7 +64,9 @@ class Copies:
         if not self._merges_by_text:
             return False
         for known in await desk.journal.read(identities.candidates, answer.task.site, traits):
-            [latest] = await desk.journal.read(versions.latest_versions, known.url, 1)
+            latest = await desk.journal.read(
+                versions.latest_to_compare, known.url, new.article.text, traits.clues
+            )
             article = await desk.readers.run(as_now_read, latest.title, latest.text)
             old = Candidate(
                 known.answered_url or known.url,

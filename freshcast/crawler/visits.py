@@ -25,7 +25,6 @@ from freshcast.timeunits import epoch
 
 logger = logging.getLogger(__name__)
 
-_VERSIONS_RECALLED = 10
 _WITNESSES = 3
 _DOUBT_INTERVALS = 4
 _CUT_SHORT = "a teaser or a notice stands in its place"
@@ -109,7 +108,7 @@ class Visits:
         """The same for a revisit."""
         desk, url, new = self._desk, answer.task.url, reading.article
         # The store, not memory, says what the last version is: none can be stored twice.
-        stored = await desk.journal.read(versions.latest_versions, url, _VERSIONS_RECALLED)
+        stored = await desk.journal.read(versions.latest_versions, url, versions.VERSIONS_RECALLED)
         shown = await desk.journal.read(sightings.last_shown, url)
         past = await desk.readers.run(Past.of, stored, shown)
         await self._copies.check_not_replaced(answer, past.last_shown, new)

@@ -25,7 +25,8 @@ def test_stories_and_edits_are_stored_yielded_counted_and_logged(lab):
     crawl.until("budget left").stop()
 
     items = [json.loads(line) for line in (lab.folder / "items.jsonl").read_text().splitlines()]
-    assert items == lab.exported()
+    lines = [item | {"cursor": n, "pruned": False} for n, item in enumerate(items, start=1)]
+    assert lines == lab.exported()
     assert sorted(item["event"] for item in items) == ["new"] * 4 + ["update"]
     first, second = (item for item in items if item["url"] == f"{site.origin}/news/1")
     assert first["text"].endswith("5 million.")
