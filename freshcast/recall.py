@@ -30,6 +30,7 @@ class CrawlRecord:
     started_at: float
     seen_at: float
     allocation: Allocation | None = None
+    is_stopped: bool = False
 
     @classmethod
     def from_row(cls, row: CrawlRow) -> Self:
@@ -43,6 +44,7 @@ class CrawlRecord:
             started_at=row.started_at,
             seen_at=row.seen_at,
             allocation=Allocation(**json.loads(allocation)) if allocation else None,
+            is_stopped=row.is_stopped,
         )
 
     def as_row(self) -> CrawlRow:
@@ -53,6 +55,7 @@ class CrawlRecord:
             self.started_at,
             self.seen_at,
             allocation_json(self.allocation) if self.allocation else None,
+            self.is_stopped,
         )
 
 

@@ -35,6 +35,8 @@ class Options:
     refit_at: time = time(DEFAULT_REFIT_HOUR)
     may_discover: bool = True
     once: bool = False
+    webhook: str | None = None
+    metrics: tuple[str, int] | None = None
 
     @property
     def discovers(self) -> bool:
@@ -47,6 +49,7 @@ class _Setting:
     field: str
     parse: Callable[[object], object]
     example: str
+    is_secret: bool = False
 
 
 _RULES = {
@@ -64,6 +67,8 @@ _OTHERS = {
     "CHANGE_TEST": _Setting("change_test", partial(values.parse_choice, ChangeTest), "text"),
     "DISCOVER": _Setting("may_discover", values.parse_switch, "True"),
     "ONCE": _Setting("once", values.parse_switch, "True"),
+    "WEBHOOK": _Setting("webhook", values.parse_webhook, "https://example.com/hook", True),
+    "METRICS": _Setting("metrics", values.parse_listening_address, "9410"),
     "REFIT_AT": _Setting("refit_at", values.parse_time_of_day, "03:00"),
 }
 SETTING_NAMES = tuple(PREFIX + name for name in ("SITES", "SPIDERS", *_RULES, *_OTHERS))
@@ -128,7 +133,8 @@ def _parse(settings: Mapping[str, object], known: Mapping[str, _Setting]) -> dic
             try:
                 parsed[setting.field] = setting.parse(value)
             except ValueError as reason:
+                given = name if setting.is_secret else f"{name}={value!r}"
                 raise ConfigError(
-                    f"{name}={value!r} is not valid: {reason}. Example: {name}={setting.example}"
+                    f"{given} is not valid: {reason}. Example: {name}={setting.example}"
                 ) from None
     return parsed

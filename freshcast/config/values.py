@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from freshcast.planning.budget import WINDOWS_S, Budget
 from freshcast.timeunits import DAY, HOUR, MINUTE, WEEK
+from freshcast.urls import web_url
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -69,6 +70,23 @@ def parse_time_of_day(value: object) -> time:
     if not (match := _TIME.fullmatch(_plain(value))):
         raise ValueError("it must be a time of day in UTC, as hours:minutes")
     return time(int(match[1]), int(match[2]), int(match[3] or 0))
+
+
+def parse_webhook(value: object) -> str | None:
+    """None if it is empty."""
+    if (url := str(value).strip()) and not (web_url(url) and "://" in url):
+        raise ValueError("it must be an http:// or https:// URL")
+    return url or None
+
+
+def parse_listening_address(value: object) -> tuple[str, int] | None:
+    """A port alone is on loopback. None if it is switched off."""
+    if _plain(value) in ("", "false", "off", "no", "0"):
+        return None
+    host, _, port = _plain(value).rpartition(":")
+    if not (port.isascii() and port.isdigit() and 0 < int(port) < 1 << 16):
+        raise ValueError("it must be a port, or an address and a port such as 0.0.0.0:9410")
+    return host.strip("[]") or "127.0.0.1", int(port)
 
 
 def parse_choice(choices: type[Choice], value: object) -> Choice:

@@ -17,7 +17,8 @@ from freshcast.crawler.nightly import NightlyRefit
 from freshcast.crawler.progress import Progress
 from freshcast.crawler.shift import Shift, needs_in
 from freshcast.crawler.startup import Setup
-from freshcast.errors import FreshcastError, OutageError, StoreError
+from freshcast.crawler.webhook import Webhook
+from freshcast.errors import ConfigError, FreshcastError, OutageError, StoreError
 from freshcast.records import Site
 from freshcast.terminal import counted
 
@@ -47,22 +48,31 @@ class Crawl:
         self._share: Sequence[Site] | None = None
         """What the shift was started for, or would have been if it were not empty."""
         self._is_paused = False
+        self._webhook = None
+        if options.webhook:
+            self._webhook = Webhook(options.webhook, database, setup.spider, self._has_first_site)
+        if options.metrics:
+            self._serve_metrics(options.metrics)
 
     def start(self) -> None:
         self.setup.resources.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_THREAD_SWITCH_S)
         self._nightly.start()
+        if self._webhook:
+            self._webhook.start()
 
     @property
     def has_work(self) -> bool:
         """Always, unless the crawl is to do only what is due: a listing is never finished with."""
         source, shift = self.setup.source, self.shift
-        if not source.is_complete or not (source.sites and self._once):
+        if not (source.is_complete and source.sites and self._once):
             return not source.is_complete or bool(source.sites)
         is_settled = source.sites is self._announced and self._share is not None
         if not is_settled or self._crew.is_short_of_sites or self._nightly.is_running:
             return True
-        return shift is not None and shift.dispatcher.has_work(self.clock())
+        if shift and shift.dispatcher.has_work(self.clock()):
+            return True
+        return self._webhook is not None and self._webhook.drain()
 
     @property
     def may_send(self) -> bool:
@@ -110,19 +120,40 @@ class Crawl:
             self.failure = error
         self.progress.report_if_due(self.shift.planner if self.shift else None, self.clock())
 
-    async def end_shift(self) -> None:
+    async def end_shift(self, *, is_last: bool = False) -> None:
         self._share = None
         if shift := self.shift:
-            await shift.end()
-            self.shift = None
+            await shift.end(is_last=is_last)
+            self.shift, self.progress.sites = None, 0
             gc.unfreeze()
 
     async def close(self) -> None:
         await self._nightly.stop()
-        await self.end_shift()
+        await self.end_shift(is_last=True)
+        if self._webhook:
+            await asyncio.to_thread(self._webhook.stop)
         await self._crew.leave()
         self.progress.report(self.clock())
         self.setup.resources.close()
+
+    def _has_first_site(self) -> bool:
+        """True for one worker."""
+        share, sites = self._share, self.setup.source.sites
+        return self.may_send and bool(share and share[0] == sites[0])
+
+    def _serve_metrics(self, address: tuple[str, int]) -> None:
+        from freshcast.crawler.metrics import serving
+
+        try:
+            self.setup.resources.enter_context(serving(address, self.progress.values))
+        except OSError as error:
+            problem = (
+                f"Cannot serve FRESHCAST_METRICS on {address[0]}, port {address[1]}: "
+                f"{error.strerror}. Choose another port, or an address of this machine."
+            )
+            if not self.setup.database.is_shared:
+                raise ConfigError(problem) from error
+            logger.warning("%s This worker goes on without.", problem)
 
     def _close(self, hop: Hop) -> bool:
         """False if its shift has given it up, or is about to."""
@@ -169,7 +200,7 @@ class Crawl:
                 gc.enable()
             gc.freeze()
             self.shift = Shift(setup, share, briefing, crew, self.progress, self.wake)
-            self.progress.account = briefing.planner.account
+            self.progress.account, self.progress.sites = briefing.planner.account, len(share)
             self.wake()
         if is_first:
             with suppress(OutageError):  # the next night will do

@@ -12,10 +12,14 @@ from freshcast.timeunits import HOUR, format_duration
 
 logger = logging.getLogger(__name__)
 
+GAUGES = ("budget_left", "sites")
+"""The other statistics are counts."""
+
 
 class Progress:
     def __init__(self, every_s: float, now: float) -> None:
         self.account: Account | None = None
+        self.sites = 0
         self._every_s = every_s
         self._totals = Counter(dict.fromkeys(("requests", "polls", "new", "updates"), 0))
         self._reported: Counter[str] = Counter()
@@ -38,9 +42,10 @@ class Progress:
             self.count("updates")
             logger.info("Edited on %s (version %d): %s", version.site, version.number, title)
 
-    def stats(self) -> dict[str, int]:
-        values = {**self._totals, **({"budget_left": self.account.left} if self.account else {})}
-        return {f"freshcast/{name}": value for name, value in values.items()}
+    def values(self) -> dict[str, int]:
+        """Safe to call from any thread."""
+        values = {**dict(self._totals), "sites": self.sites}
+        return values | ({"budget_left": self.account.left} if self.account else {})
 
     def report_if_due(self, planner: Planner | None, now: float) -> None:
         if 0 < self._every_s <= now - self._reported_at:

@@ -120,7 +120,7 @@ class Scheduler(BaseScheduler):
             closing = self._crawler.engine.close_spider_async(reason="freshcast_store_failed")
             self._tasks.append(asyncio.ensure_future(closing))
         # The engine waits for every download, which for a host that hangs is the whole timeout.
-        await crawl.end_shift()
+        await crawl.end_shift(is_last=True)
 
     def _report_lost_requests(self) -> None:
         """A middleware can put a request that knows nothing of its hop in the place of ours."""
@@ -144,8 +144,8 @@ class Scheduler(BaseScheduler):
         return not engine.running or (engine.needs_backout() and not is_overloaded)
 
     def _publish_stats(self) -> None:
-        for name, value in self._crawl.progress.stats().items():
-            self._crawler.stats.set_value(name, value)
+        for name, value in self._crawl.progress.values().items():
+            self._crawler.stats.set_value(f"freshcast/{name}", value)
 
     async def _close(self, reason: str) -> None:
         self._closing.set()

@@ -107,7 +107,7 @@ class Shift:
         if is_shared:
             await self._cooperate()
 
-    async def end(self) -> None:
+    async def end(self, *, is_last: bool) -> None:
         self.is_ending, deadline = True, time.monotonic() + _GRACE_S
         while self._outbox.hops and not self.failure and time.monotonic() < deadline:
             await asyncio.sleep(0.01)
@@ -117,8 +117,10 @@ class Shift:
         self._recorder.forget_retired()
         self._ledger.give_back()
         self._crew.report = ""
-        with suppress(StoreError):  # what was not stored is done again, as after a crash
-            await asyncio.wait_for(self._save_standing(), _LONGEST_READING_S)
+        # What is not stored is done again, as after a crash.
+        with suppress(StoreError, TimeoutError):
+            saving = self._save_standing(is_stopped=is_last and self._crew.size == 1)
+            await asyncio.wait_for(saving, _LONGEST_READING_S)
         self.desk.readers.close()
         self._journal.close()
 
@@ -126,9 +128,11 @@ class Shift:
         with suppress(StoreError):  # now in `failure`, which ends the shift
             await self.dispatcher.receive(hop, reply, callback, hop.ended_at or self._clock())
 
-    async def _save_standing(self) -> None:
-        standing = allocation_json(self.planner.allocation)
-        await self._journal.write(crawls.save_standing, self._setup.spider, standing, self._clock())
+    async def _save_standing(self, *, is_stopped: bool = False) -> None:
+        standing, spider = allocation_json(self.planner.allocation), self._setup.spider
+        await self._journal.write(
+            crawls.save_standing, spider, standing, self._clock(), is_stopped=is_stopped
+        )
 
     async def _cooperate(self) -> None:
         if (reports := self._crew.peer_reports) != self._peer_reports:

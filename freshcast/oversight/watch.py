@@ -69,4 +69,4 @@ def read_watch(connection: Connection) -> Watch:
 
 
 def is_running(crawl: CrawlRecord, now: float) -> bool:
-    return now - crawl.seen_at < _LONGEST_UNSEEN_S
+    return not crawl.is_stopped and now - crawl.seen_at < _LONGEST_UNSEEN_S

@@ -15,15 +15,18 @@ class CrawlRow(NamedTuple):
     started_at: float
     seen_at: float
     allocation_json: str | None
+    is_stopped: bool
 
 
 def save(connection: Connection, crawl: CrawlRow) -> None:
     upsert(connection, crawls, [crawl._asdict()])
 
 
-def save_standing(connection: Connection, spider: str, allocation_json: str, now: float) -> None:
-    changed = update(crawls).filter_by(spider=spider)
-    connection.execute(changed.values(allocation_json=allocation_json, seen_at=now))
+def save_standing(
+    connection: Connection, spider: str, allocation_json: str, now: float, *, is_stopped: bool
+) -> None:
+    standing = {"allocation_json": allocation_json, "seen_at": now, "is_stopped": is_stopped}
+    connection.execute(update(crawls).filter_by(spider=spider).values(standing))
 
 
 def load(connection: Connection) -> list[CrawlRow]:

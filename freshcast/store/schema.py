@@ -286,13 +286,14 @@ crawls = Table(
     Column("started_at", Double, nullable=False),
     Column("seen_at", Double, nullable=False),
     Column("allocation_json", Text),
+    Column("is_stopped", Boolean, nullable=False),
 )
 
-# The last version that each webhook has taken, by a digest of its URL, which may hold a secret.
+# The last version that each spider's webhook has taken.
 webhooks = Table(
     "webhooks",
     metadata,
-    Column("digest", Text, primary_key=True),
+    Column("spider", Text, primary_key=True),
     Column("version_id", BigInteger, nullable=False),
 )
 

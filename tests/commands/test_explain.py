@@ -7,7 +7,7 @@ import pytest
 from freshcast.planning.planner import Planner
 from freshcast.planning.rules import Policy
 from freshcast.recall import recall
-from freshcast.records import FORBIDDEN, HostRest, Site
+from freshcast.records import FORBIDDEN, HostRest, Site, Spend
 from freshcast.store import identities, sites
 from freshcast.timeunits import DAY, HOUR, isoformat
 from tests.support.seeding import NOW, PRICES, RULES, front
@@ -95,7 +95,7 @@ def test_whatever_else_holds_a_poll_up_is_named(db):
     db.write(rests={SITE: HostRest(host=SITE, until=NOW + HOUR, failures=1)})
     assert "It is due in 1h" in (words := db.words("explain", SITE))
     assert "Its host is being left alone" in words
-    db.write(spending={NOW: 1000})
+    db.write(spending={NOW: Spend(1000)})
     assert db.json("explain", SITE)["due_at"] == isoformat(NOW + 15 * HOUR)
     db.watch(SITE, prices=None)
     assert "No crawl has stored its prices" in db.words("explain", SITE)

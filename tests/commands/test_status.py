@@ -150,7 +150,7 @@ def test_several_spiders_odd_sites_and_damaged_rows_do_not_stop_the_rest(db):
     for name in ("a.test", "b.test"):
         db.forecast(name, 4)
     db.sql("UPDATE forecasts SET model_json = '{' WHERE site_id = (SELECT max(id) FROM sites)")
-    db.sql("INSERT INTO crawls VALUES ('broken', '[', '', 0, 0, NULL)")
+    db.sql("INSERT INTO crawls VALUES ('broken', '[', '', 0, 0, NULL, false)")
     db.write(rests={"a.test": HostRest(host="a.test", until=NOW + HOUR, failures=1)})
 
     result = db.run("status", "--json")
@@ -178,7 +178,7 @@ def test_it_fits_80_columns_and_hostile_text_stays_text(db):
     db.watch(long_name, Site("日本経済新聞 [red]", (front("a.test"),)))
     db.poll(long_name, problem=HOSTILE, failures=2)
     output = db.run("status").stdout
-    assert max(map(len, output.splitlines())) <= 80
+    assert max(map(len, output.splitlines()[1:])) <= 80, "the first line is the path"
     assert f"! {long_name}\n" in output
     assert "日本経済新聞 [red]" in output
     assert "\\x1b[2J" in output

@@ -53,8 +53,9 @@ def _add_tables() -> None:
         required("started_at", sa.Double),
         required("seen_at", sa.Double),
         sa.Column("allocation_json", sa.Text),
+        required("is_stopped", sa.Boolean),
     )
-    create("webhooks", ["digest"], required("version_id", sa.BigInteger))
+    create("webhooks", ["spider"], required("version_id", sa.BigInteger))
     create(
         "workers",
         ["name"],
