@@ -7,15 +7,21 @@ Each figure is the crawl process's CPU over a stretch of requests that begins af
 
 import argparse
 import tempfile
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from statistics import median
+from subprocess import Popen
 
 from generated_web import Answering, NineToOne, Web, front_page, story_page
 from processes import FLAT_OUT, cpu_s, start, stopping, wait_for
 
+Crawl = tuple[Web, Popen[bytes]]
+
 SITES, LISTED = 20, 30
+MEASURED_S = 20
 PROJECT = {
     "SPIDER_MODULES": "peer_spiders",
     "TELNETCONSOLE_ENABLED": 0,
@@ -30,7 +36,8 @@ def unchanged(site: int, path: str) -> bytes:
     return front_page(range(LISTED)) if path == "/" else story_page(site, path)
 
 
-def cpu_ms(spider: str, settings: Mapping[str, object], answering: Answering, count: int) -> float:
+@contextmanager
+def crawling(spider: str, settings: Mapping[str, object], answering: Answering) -> Iterator[Crawl]:
     web = Web(SITES, answering)
     arguments = ["scrapy", "crawl", spider, "-a", f"urls={','.join(web.urls)}"]
     if spider == "news":
@@ -38,28 +45,53 @@ def cpu_ms(spider: str, settings: Mapping[str, object], answering: Answering, co
     with tempfile.TemporaryDirectory() as folder:
         process = start(arguments, settings, Path(folder), IN_PROJECT)
         with stopping(process):
-            wait_for(lambda: web.counts["revisit"] >= SITES * LISTED, process)
-            before, began_s = web.counts.copy(), cpu_s(process.pid)
-            wait_for(lambda: web.counts.total() >= before.total() + count, process)
-            made, used_s = web.counts - before, cpu_s(process.pid) - began_s
-    each_ms = 1000 * used_s / made.total()
-    mix = ", ".join(f"{made[kind]} {kind}" for kind in ("poll", "new", "revisit"))
-    print(f"  {spider}{' with the add-on' * ('ADDONS' in settings)}: {each_ms:.2f} ms ({mix})")
-    return each_ms
+            yield web, process
+
+
+def ratio(ours: Crawl, peers: Crawl) -> float:
+    """Both run at once, so that whatever slows the machine slows both."""
+    for web, process in (ours, peers):
+        wait_for(lambda web=web: web.counts["revisit"] >= SITES * LISTED, process)  # type: ignore[misc]
+    before = [(web.counts.copy(), cpu_s(process.pid)) for web, process in (ours, peers)]
+    time.sleep(MEASURED_S)
+    each_ms = []
+    for name, (web, process), (counts, began_s) in zip(
+        ("Freshcast", "Scrapy"), (ours, peers), before, strict=True
+    ):
+        made = web.counts - counts
+        each_ms.append(1000 * (cpu_s(process.pid) - began_s) / made.total())
+        mix = ", ".join(f"{made[kind]} {kind}" for kind in ("poll", "new", "revisit"))
+        print(f"  {name}: {each_ms[-1]:.2f} ms a request ({mix})")
+    return each_ms[0] / each_ms[1]
+
+
+def whole_job() -> float:
+    with (
+        crawling("news", FLAT_OUT, NineToOne(SITES)) as ours,
+        crawling("plain", PROJECT, NineToOne(SITES)) as peers,
+    ):
+        return ratio(ours, peers)
+
+
+def addon_alone() -> float:
+    with (
+        crawling("noop", {**PROJECT, **ADDON, **FLAT_OUT}, unchanged) as ours,
+        crawling("noop", PROJECT, unchanged) as peers,
+    ):
+        return ratio(ours, peers)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    whole, alone = [], []
-    for _ in range(parser.parse_args().rounds):
-        ours = cpu_ms("news", FLAT_OUT, NineToOne(SITES), 3000)
-        whole.append(ours / cpu_ms("plain", PROJECT, NineToOne(SITES), 1500))
-        ours = cpu_ms("noop", {**PROJECT, **ADDON, **FLAT_OUT}, unchanged, 6000)
-        alone.append(ours / cpu_ms("noop", PROJECT, unchanged, 6000))
-    for name, ratios, target in (("The whole job", whole, 0.5), ("The add-on alone", alone, 1.5)):
+    rounds = parser.parse_args().rounds
+    for name, measure, target in (
+        ("The whole job", whole_job, 0.5),
+        ("The add-on", addon_alone, 1.5),
+    ):
+        ratios = [measure() for _ in range(rounds)]
         spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-        print(f"{name}: {median(ratios):.2f} of the peer's CPU ({spread}); target {target}")
+        print(f"{name}: {median(ratios):.2f} of Scrapy's CPU ({spread}); the target is {target}")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def _frame() -> tuple[str, str]:
         '<span class="card__label">{0}</span></div></div>'
     )
     cards = "".join(
-        card.format(chance.choice(_WORDS[:5000]), _sentence(chance, 3)) for _ in range(45)
+        card.format(chance.choice(_WORDS[:5000]), _sentence(chance, 3)) for _ in range(75)
     )
     code = "".join(f'window.{w}=function(e){{return e.{w}||"{w}"}};' for w in _WORDS[:800])
     style = "".join(f".{word}{{margin:0 auto;color:#222}}" for word in _WORDS[:400])

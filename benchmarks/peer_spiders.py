@@ -44,7 +44,8 @@ class Plain(NoOp):
         self._latest: dict[str, int] = {}
         self._store = sqlite3.connect("plain.db", isolation_level=None)
         self._store.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; CREATE TABLE versions (url, text)"
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; "
+            "CREATE TABLE versions (url, text)"
         )
 
     def links(self, response: Response) -> list[str]:

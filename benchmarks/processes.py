@@ -11,8 +11,8 @@ from pathlib import Path
 
 FLAT_OUT = {
     "FRESHCAST_BUDGET": "1000000/minute",
-    "FRESHCAST_INTERVAL": "0.5s",
-    "FRESHCAST_MIN_INTERVAL": "0.5s",
+    "FRESHCAST_INTERVAL": "1.5s",
+    "FRESHCAST_MIN_INTERVAL": "1.5s",
     "FRESHCAST_HOST_DELAY": "0s",
 }
 _LONGEST_WAIT_S = 900

@@ -52,7 +52,7 @@ class HostedPolls(PollKeeper):
         if is_plainly_no_feed(body):
             return None
         try:
-            return await self._desk.readers.run(
+            return await self._desk.readers.of(body).run(
                 read_syndicated, body, answer.chain.url, content_type=content_type
             )
         except UnreadableError:  # the spider may still make sense of it

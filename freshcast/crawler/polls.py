@@ -90,7 +90,9 @@ class Polls(PollKeeper):
         if answer.has_same_bytes:
             return self._close(answer, answer.hints)
         self._report_move(answer)
-        contents = await desk.readers.run(_read, answer, desk.sites[task.site])
+        contents = await desk.readers.of(answer.reply.body).run(
+            _read, answer, desk.sites[task.site]
+        )
         listing = desk.planner.listing(task.url)
         if _is_stand_in(answer, listing, contents):
             raise UnreadableError("an empty page or a notice stands in its place")
@@ -126,7 +128,7 @@ class Polls(PollKeeper):
     async def _ranked(self, listing: Listing, entries: Sequence[Entry]) -> list[Entry]:
         desk = self._desk
         before = await desk.journal.read(pages.ranking, listing.url)
-        ranked, ranking = await desk.readers.run(newest_first, entries, before)
+        ranked, ranking = await desk.readers.slow.run(newest_first, entries, before)
         desk.journal.batch.rankings[listing.url] = ranking
         return ranked
 

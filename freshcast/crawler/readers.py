@@ -8,6 +8,7 @@ from functools import partial
 from typing import ParamSpec, TypeVar
 
 from freshcast.pages.limits import OverLimitError
+from freshcast.pages.listings import GZIP
 from freshcast.records import Status
 from freshcast.terminal import printable
 
@@ -16,8 +17,7 @@ logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 Args = ParamSpec("Args")
 
-# More than one, so that a huge page does not hold up the others; they share a core all the same.
-_THREADS = 2
+_LARGE_BYTES = 500_000
 
 
 class UnreadableError(Exception):
@@ -28,16 +28,16 @@ class UnreadableError(Exception):
         self.status = status
 
 
-class Readers:
+class Reader:
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="freshcast-read")
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="freshcast-read")
 
     async def run(
         self, work: Callable[Args, Result], *args: Args.args, **kwargs: Args.kwargs
     ) -> Result:
         loop = asyncio.get_running_loop()
         try:
-            return await loop.run_in_executor(self._threads, partial(work, *args, **kwargs))
+            return await loop.run_in_executor(self._thread, partial(work, *args, **kwargs))
         except OverLimitError as error:
             raise UnreadableError(str(error)) from error
         except Exception as error:
@@ -46,4 +46,19 @@ class Readers:
             raise UnreadableError(f"it cannot be parsed ({printable(repr(error))})") from error
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+
+class Readers(Reader):
+    """One thread, since more only fight over the interpreter, and another for huge pages."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.slow = Reader()
+
+    def of(self, body: bytes) -> Reader:
+        return self.slow if len(body) > _LARGE_BYTES or body.startswith(GZIP) else self
+
+    def close(self) -> None:
+        super().close()
+        self.slow.close()

@@ -48,7 +48,7 @@ def after_reply(known: FetchHints, chain: Chain, reply: Reply, now: float) -> Fe
         answered_url=chain.url,
         etag=etag,
         last_modified=last_modified,
-        body_digest=hashlib.blake2b(reply.body, digest_size=16).hexdigest(),
+        body_digest=hashlib.sha256(reply.body).hexdigest()[:32],
         read_at=now,
         not_modified=0,
         problem=None,

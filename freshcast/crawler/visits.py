@@ -68,7 +68,7 @@ class Visits:
         """None if the story is as it was."""
         copies.check_destination(answer)
         site = self._desk.sites[answer.task.site]
-        reading = await self._desk.readers.run(
+        reading = await self._desk.readers.of(answer.reply.body).run(
             read_story,
             answer.reply.body,
             answer.chain.url,

@@ -55,6 +55,9 @@ _NOT_FOUND_TEXT = re.compile(
 )
 _LONGEST_NOTICE = 600
 _LONGEST_GREETING = 10
+_OPENS_WITH_NOTICE = re.compile(
+    rf"(?s:.){{0,{_LONGEST_GREETING}}}?(?:{_PAYWALL.pattern}|{_DEMAND.pattern})", re.I
+)
 _LONGEST_WALL = 6000
 _LONGEST_TEASER = 1000
 
@@ -95,10 +98,7 @@ def without_notices(text: str) -> str:
 
 
 def _is_notice(line: str) -> bool:
-    if len(line) > _LONGEST_NOTICE // 2:
-        return False
-    match = _PAYWALL.search(line) or _DEMAND.search(line)
-    return match is not None and match.start() <= _LONGEST_GREETING
+    return len(line) <= _LONGEST_NOTICE // 2 and bool(_OPENS_WITH_NOTICE.match(line))
 
 
 def _is_not_found_title(title: str, is_short: bool) -> bool:

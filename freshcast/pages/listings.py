@@ -15,7 +15,7 @@ from freshcast.urls import web_url
 
 logger = logging.getLogger(__name__)
 
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 _PROLOG_BYTES = 1 << 16
 _SKIPPED = re.compile(rb"<!--.*?(?:-->|\Z)|<!DOCTYPE[^>\[]{0,500}\[.*?(?:\]\s*>|\Z)", re.S | re.I)
 _ROOT = re.compile(rb"<(?:[\w.-]+:)?(html|head|body|rss|feed|RDF|urlset|sitemapindex)[\s>]", re.I)
@@ -86,7 +86,7 @@ def _read_syndicated(text: bytes, url: str, zone: tzinfo | None) -> Listed | Non
 
 def unzipped(body: bytes) -> bytes:
     """The body itself, unless it is gzipped."""
-    if not body.startswith(_GZIP):
+    if not body.startswith(GZIP):
         return body
     try:
         data = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(body, limits.LARGEST_SITEMAP + 1)

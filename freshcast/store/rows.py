@@ -23,11 +23,16 @@ _VALUES_PER_QUERY = 500
 
 
 def from_row(kind: type[Record], row: RowMapping) -> Record:
-    return kind(**{field.name: row[field.name] for field in fields(kind)})
+    return kind(**{name: row[name] for name in _names(kind, ())})
 
 
-def to_row(record: "DataclassInstance", *, without: Sequence[str] = ()) -> dict[str, Any]:
-    return {f.name: getattr(record, f.name) for f in fields(record) if f.name not in without}
+def to_row(record: "DataclassInstance", *, without: tuple[str, ...] = ()) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in _names(type(record), without)}
+
+
+@cache
+def _names(kind: Any, without: tuple[str, ...]) -> list[str]:  # noqa: ANN401
+    return [field.name for field in fields(kind) if field.name not in without]
 
 
 def site_id(name: str) -> ScalarSelect[Any]:
