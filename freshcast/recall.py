@@ -10,11 +10,12 @@ from freshcast.planning.budget import Budget
 from freshcast.planning.memory import Memory
 from freshcast.planning.rates import RECENT_S, TALLY_SPAN_S
 from freshcast.planning.rules import Policy, Rules
-from freshcast.records import FetchHints, Listing, Site
+from freshcast.records import Listing, Site
 from freshcast.store import conduct, history, pages
 from freshcast.store.crawls import CrawlRow
 from freshcast.store.database import Connection
-from freshcast.timeunits import start_of
+from freshcast.store.packed_hints import PackedHints
+from freshcast.timeunits import HOUR, start_of
 
 STANDING_EVERY_S = 5.0
 """How often a running crawl stores its allocation, and so shows that it is alive."""
@@ -69,13 +70,13 @@ def recall(
     sites: Sequence[Site],
     listings: Sequence[Listing],
     now: float,
-) -> tuple[Memory, dict[str, FetchHints]]:
+) -> tuple[Memory, PackedHints]:
     """What is known of these sites, and the hints of their live stories."""
     names = [site.name for site in sites]
-    stories, hints = [], {}
-    for story, story_hints in pages.live_stories(connection, names, now - rules.follow_unlisted_s):
-        stories.append(story)
-        hints[story.url] = story_hints
+    stories, hints = pages.live_stories(connection, names, now - rules.follow_unlisted_s)
+    models = history.load_models(connection, names)
+    # Only hours that a forecast has not seen are of use, and the latest.
+    unseen_from = min([now - 2 * HOUR, *(one.forecast.origin for one in models.values())])
     window_start = start_of(now, rules.budget.window_s)
     spent = conduct.spent_between(connection, window_start, window_start + rules.budget.window_s)
     memory = Memory(
@@ -85,8 +86,8 @@ def recall(
         stories=stories,
         links=pages.current_links(connection, names),
         tallies=history.totals_since(connection, now - TALLY_SPAN_S, names),
-        recent_hours=history.hours_since(connection, now - RECENT_S, names),
-        models=history.load_models(connection, names),
+        recent_hours=history.hours_since(connection, max(unseen_from, now - RECENT_S), names),
+        models=models,
         rests=conduct.open_rests(connection, now),
         spent=spent.requests,
     )

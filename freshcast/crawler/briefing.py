@@ -15,6 +15,7 @@ from freshcast.recall import CrawlRecord, recall
 from freshcast.records import Entry, FetchHints, Listing, RobotsFile, Site, Spend
 from freshcast.store import conduct, crawls, history, pages, requests
 from freshcast.store.database import Connection
+from freshcast.store.packed_hints import PackedHints
 from freshcast.store.sites import listings_of, register
 from freshcast.timeunits import start_of
 from freshcast.urls import site_name_of
@@ -28,7 +29,7 @@ class Briefing:
     planner: Planner
     reception: Reception
     listing_hints: dict[str, FetchHints]
-    story_hints: dict[str, FetchHints]
+    story_hints: PackedHints
     requests: dict[str, object] | None
     robots_files: Sequence[RobotsFile]
     spent: Spend

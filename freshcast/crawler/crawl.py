@@ -90,7 +90,7 @@ class Crawl:
     def seconds_to_next_hop(self) -> float | None:
         if not (self.shift and self.may_send):
             return None
-        return max(0.0, self.shift.planner.next_decision_at() - self.clock())
+        return self.shift.dispatcher.seconds_to_next_hop(self.clock())
 
     def receive(self, hop: Hop, reply: Reply, role: Role | None = None) -> Callback:
         """Take the reply to a request. What is returned says if the spider is to see it."""

@@ -11,6 +11,7 @@ from freshcast.crawler.readers import Readers
 from freshcast.planning.planner import Planner
 from freshcast.planning.tasks import Kind, Task
 from freshcast.records import FetchHints, Site, Story
+from freshcast.store.packed_hints import PackedHints
 
 _NO_HINTS = FetchHints()
 
@@ -43,7 +44,7 @@ class Desk:
     progress: Progress
     sites: Mapping[str, Site]
     listing_hints: dict[str, FetchHints]
-    story_hints: dict[str, FetchHints]
+    story_hints: PackedHints
     requests: dict[str, object] | None
     """How a project's own spider asked for each live page; None for the news spider."""
     readers: Readers = field(default_factory=Readers)

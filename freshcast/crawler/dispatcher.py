@@ -41,13 +41,17 @@ class Dispatcher:
         """The request to send now, if any. It must be given to `receive` or `send_instead`."""
         if hop := self._outbox.pop_booked():
             return hop
-        while grant := self._planner.take(now):
+        while not self._outbox.is_full and (grant := self._planner.take(now)):
             visit = self._paused.pop(grant.task, None) or self._begin(grant.task, now)
             if not (visit and self._clear_to_send(grant, visit, now)):
                 self._planner.refund(grant)
             elif self._outbox.book(hop := self._hop(grant, visit, now), now, self._put_back):
                 return hop
         return None
+
+    def seconds_to_next_hop(self, now: float) -> float | None:
+        """None if it waits for other work to end, and not for a time."""
+        return None if self._outbox.is_full else max(0.0, self._planner.next_decision_at() - now)
 
     def has_work(self, now: float) -> bool:
         return self._outbox.is_busy or self._planner.has_work(now + _WAIT_FOR_ROBOTS_S)

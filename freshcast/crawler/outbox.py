@@ -14,6 +14,7 @@ from freshcast.errors import StoreError
 from freshcast.records import HostRest
 
 _ASK_AGAIN_S = 0.5
+_MOST_CHORES, _MOST_READINGS = 32, 64
 # The rest that another worker stored is by that worker's clock, so this much is waited anyway.
 _LONGEST_GUARD_S = 1.0
 
@@ -25,6 +26,8 @@ class Outbox:
         self._ledger, self._crew, self._wake = ledger, crew, wake
         self.hops: dict[str, Hop] = {}
         """By host."""
+        self.readings: set[asyncio.Task[None]] = set()
+        """One for each reply that is being acted on."""
         self._booked: deque[Hop] = deque()
         self._leasing: set[str] = set()
         self._chores: set[asyncio.Task[None]] = set()
@@ -32,6 +35,11 @@ class Outbox:
     @property
     def is_busy(self) -> bool:
         return bool(self.hops or self._chores)
+
+    @property
+    def is_full(self) -> bool:
+        """Or all that is due would be paid for at once, and its pages would wait in memory."""
+        return len(self._chores) >= _MOST_CHORES or len(self.readings) >= _MOST_READINGS
 
     def has_lease(self, host: str) -> bool:
         """If not, it is asked for, and rests meanwhile."""

@@ -1,7 +1,9 @@
 """robots.txt as RFC 9309 has it. Scrapy's own check races, never refreshes and fails open."""
 
+import zlib
 from collections.abc import Iterable
 
+from cachetools import LRUCache
 from protego import Protego
 
 from freshcast.records import RobotsFile
@@ -9,6 +11,7 @@ from freshcast.timeunits import DAY
 from freshcast.urls import host_of, origin_of
 
 LIFETIME_S = DAY
+_MOST_PARSED = 1000
 _LONGEST_FILE = 512 * 1024  # the RFC asks for at least 500 KiB
 
 
@@ -20,36 +23,48 @@ def robots_text(body: bytes) -> str:
 
 
 class Robots:
-    """The rules of every origin whose robots.txt has been read. Stored ones are parsed on use."""
+    """The rules of every origin whose robots.txt has been read."""
 
     def __init__(
         self, user_agent: str, files: Iterable[RobotsFile], *, are_obeyed: bool = True
     ) -> None:
         self.are_obeyed = are_obeyed
         self._user_agent = user_agent
-        self._unparsed = {file.origin: file for file in files}
-        self._rules: dict[str, tuple[float, Protego]] = {}
+        self._files = {file.origin: _packed(file) for file in files}
+        # Parsed rules take ten times the room of their text, and a millisecond to make.
+        self._parsed: LRUCache[str, Protego] = LRUCache(_MOST_PARSED)
         self._delays_s: dict[str, dict[str, float]] = {}
         """By host, then by origin."""
 
     def learn(self, file: RobotsFile, rules: Protego) -> None:
-        self._rules[file.origin] = (file.fetched_at + LIFETIME_S, rules)
-        delays_s = self._delays_s.setdefault(host_of(file.origin), {})
-        delays_s[file.origin] = rules.crawl_delay(self._user_agent) or 0.0
+        self._files[file.origin] = _packed(file)
+        self._keep(file.origin, rules)
 
     def expires_at(self, url: str) -> float:
         """Until when the rules for `url` hold; in the past if there are none."""
-        origin = origin_of(url)
-        if file := self._unparsed.pop(origin, None):
-            self.learn(file, Protego.parse(file.text))
-        return self._rules[origin][0] if origin in self._rules else 0.0
+        return self._files.get(origin_of(url), (0.0,))[0]
 
     def crawl_delay_s(self, host: str) -> float:
+        """By the rules that have been used so far."""
         return max(self._delays_s[host].values())
 
     def sitemaps(self, url: str) -> list[str]:
         """Those that the robots.txt for `url` names."""
-        return list(self._rules[origin_of(url)][1].sitemaps)
+        return list(self._rules(origin_of(url)).sitemaps)
 
     def allows(self, url: str) -> bool:
-        return self._rules[origin_of(url)][1].can_fetch(url, self._user_agent)
+        return self._rules(origin_of(url)).can_fetch(url, self._user_agent)
+
+    def _rules(self, origin: str) -> Protego:
+        if origin not in self._parsed:
+            self._keep(origin, Protego.parse(zlib.decompress(self._files[origin][1]).decode()))
+        return self._parsed[origin]
+
+    def _keep(self, origin: str, rules: Protego) -> None:
+        self._parsed[origin] = rules
+        delays_s = self._delays_s.setdefault(host_of(origin), {})
+        delays_s[origin] = rules.crawl_delay(self._user_agent) or 0.0
+
+
+def _packed(file: RobotsFile) -> tuple[float, bytes]:
+    return file.fetched_at + LIFETIME_S, zlib.compress(file.text.encode(), 1)

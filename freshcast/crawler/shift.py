@@ -61,7 +61,6 @@ class Shift:
         self._last_refit_at = briefing.last_refit_at
         self._peer_reports: Sequence[str] = ()
         self._standing_due = 0.0
-        self._readings: set[asyncio.Task[None]] = set()
         self._journal = Journal(setup.database, crew.fence)
         self.desk = desk = Desk(
             spider=setup.spider,
@@ -91,8 +90,10 @@ class Shift:
         return self._journal.failure or self._crew.failure
 
     def receive(self, hop: Hop, reply: Reply, callback: Callback) -> None:
-        self._readings.add(reading := asyncio.create_task(self._receive(hop, reply, callback)))
-        reading.add_done_callback(self._readings.discard)
+        self._outbox.readings.add(
+            reading := asyncio.create_task(self._receive(hop, reply, callback))
+        )
+        reading.add_done_callback(self._outbox.readings.discard)
         reading.add_done_callback(callback.skip)
 
     async def keep_house(self) -> None:
@@ -112,8 +113,8 @@ class Shift:
         while self._outbox.hops and not self.failure and time.monotonic() < deadline:
             await asyncio.sleep(0.01)
         self._outbox.give_up()
-        if self._readings:
-            await asyncio.wait(self._readings, timeout=_LONGEST_READING_S)
+        if self._outbox.readings:
+            await asyncio.wait(self._outbox.readings, timeout=_LONGEST_READING_S)
         self._recorder.forget_retired()
         self._ledger.give_back()
         self._crew.report = ""

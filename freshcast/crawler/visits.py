@@ -5,6 +5,8 @@ import logging
 from collections import defaultdict
 from dataclasses import replace
 
+from cachetools import LRUCache
+
 from freshcast.config.options import ChangeTest
 from freshcast.crawler import copies, validators
 from freshcast.crawler.desk import Answer, Desk
@@ -25,6 +27,7 @@ from freshcast.timeunits import epoch
 
 logger = logging.getLogger(__name__)
 
+_SITES_IN_MIND = 1000
 _WITNESSES = 3
 _DOUBT_INTERVALS = 4
 _CUT_SHORT = "a teaser or a notice stands in its place"
@@ -41,7 +44,7 @@ class Visits:
         self._by_cosine = change_test is ChangeTest.COSINE
         # A site's stories are judged one at a time, so that two copies cannot both be the first.
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._boilerplate: dict[str, Boilerplate] = {}
+        self._boilerplate: LRUCache[str, Boilerplate] = LRUCache(_SITES_IN_MIND)
         self._doubted: dict[str, str] = {}
         """The digest of what each story showed where its boilerplate had been."""
         self._warned_of_selector: set[str] = set()
@@ -160,12 +163,12 @@ class Visits:
 
     async def _learn(self, answer: Answer, article: Article) -> Boilerplate:
         desk, site = self._desk, answer.task.site
-        if site not in self._boilerplate:
+        if (known := self._boilerplate.get(site)) is None:
             past = await desk.journal.read(versions.boilerplate_of, site, STORIES_REMEMBERED)
-            self._boilerplate[site] = await desk.readers.run(_recalled, *past)
-        found = await desk.readers.run(self._boilerplate[site].learn, answer.task.url, article.text)
+            known = self._boilerplate[site] = await desk.readers.run(_recalled, *past)
+        found = await desk.readers.run(known.learn, answer.task.url, article.text)
         desk.journal.batch.boilerplate += [(site, digest) for digest in found]
-        return self._boilerplate[site]
+        return known
 
     def _version(self, answer: Answer, article: Article) -> Version:
         story = self._story(answer)

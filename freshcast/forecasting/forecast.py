@@ -38,7 +38,7 @@ class Forecast:
     """If set, departures are in units of √(curve + this), since a busy hour's count varies more."""
     largest_departure: float | None = None
     """Larger ones are cut to this, so that one dump of old pages does not rule the next day."""
-    minute_weights: np.typing.NDArray[np.float32] | None = None
+    minute_weights: np.typing.NDArray[np.floating] | None = None
     """Relative rates for each local minute of a weekday (row 0) and of a weekend day (row 1)."""
 
     def expected(self, hours: int) -> Floats:

@@ -34,12 +34,15 @@ class Frontier:
         self._stories_of: dict[str, dict[str, None]] = {site: {} for site in self.rates}
         for story in memory.stories:
             self.admit(story)
-        self.links = {url: dict(memory.links.get(url, {})) for url in self.listings}
-        self._places: dict[str, list[int]] = {}
+        self.links = {
+            listing: {self._own_url(url): at for url, at in memory.links.get(listing, {}).items()}
+            for listing in self.listings
+        }
+        self._places: dict[str, tuple[int, ...]] = {}
         """The positions that each listed story holds, one for each listing."""
         for positions in self.links.values():
             for url, position in positions.items():
-                self._places.setdefault(url, []).append(position)
+                self._add_place(url, position)
         # A crash can come between storing a poll's links and storing what they did to the stories.
         self.stories = {url: self._with_standing(one, now) for url, one in self.stories.items()}
 
@@ -99,7 +102,7 @@ class Frontier:
         """
         before = self.links[listing_url]
         after = {
-            story.url: before.get(
+            self._own_url(story.url): before.get(
                 story.url, story.position if story.first_seen_at == now else place
             )
             for place, story in enumerate(listed, start=1)
@@ -107,12 +110,13 @@ class Frontier:
         self.links[listing_url] = after
         left = [url for url in before if url not in after]
         for url in left:
-            self._places[url].remove(before[url])
-            if not self._places[url]:
-                del self._places[url]
+            others = list(self._places.pop(url))
+            others.remove(before[url])
+            if others:
+                self._places[url] = tuple(others)
         came = [url for url in after if url not in before]
         for url in came:
-            self._places.setdefault(url, []).append(after[url])
+            self._add_place(url, after[url])
         admitted = self.admit_new(listed)
 
         moved = dict.fromkeys([*left, *came, *(story.url for story in admitted)])
@@ -130,7 +134,7 @@ class Frontier:
             position = links.pop(copy.url, None)
             if position is not None and into.url not in links:
                 links[into.url] = position
-                self._places.setdefault(into.url, []).append(position)
+                self._add_place(into.url, position)
         self.admit_new([into])
         if into.url in self.stories:
             into = self.stories[into.url] = self._with_standing(self.stories[into.url], now)
@@ -146,6 +150,13 @@ class Frontier:
             return True
         is_recent = now - story.changed_at < self._rules.follow_unlisted_s
         return is_recent and self._rules.revisits_by_hazard
+
+    def _add_place(self, url: str, position: int) -> None:
+        self._places[url] = (*self._places.get(url, ()), position)
+
+    def _own_url(self, url: str) -> str:
+        """The string that a live story holds, so that memory keeps only one."""
+        return self.stories[url].url if url in self.stories else url
 
     def _with_standing(self, story: Story, now: float) -> Story:
         """The story with its stay opened or closed, and credit for each listing that has it."""

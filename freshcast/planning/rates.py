@@ -1,6 +1,7 @@
 """What the planner believes about a site: how fast it changes, and how long its stories matter."""
 
 import math
+from array import array
 from collections.abc import Mapping
 
 import numpy as np
@@ -15,7 +16,7 @@ from freshcast.forecasting.ticks import TICK_S
 from freshcast.mediamodel.attention import mean_stay_s, tau_from_stays
 from freshcast.planning.rules import Rules
 from freshcast.planning.surprise import rate_factor
-from freshcast.records import Tally, add_tallies
+from freshcast.records import Tally
 from freshcast.timeunits import DAY, HOUR, MINUTE, WEEK, start_of
 
 RECENT_S = 2 * DAY
@@ -30,6 +31,37 @@ _LEAST_SHARE_OF_MEAN = 0.05
 _LEAST_RATE = 1 / WEEK
 _PRIOR_STORIES = 20
 _SURGE_MEMORY_S = 40 * MINUTE
+
+
+class _RecentHours:
+    """New pages and the time watched, in a ring of hours: with thousands of sites, size counts."""
+
+    _LENGTH = RECENT_S // HOUR + 1
+
+    def __init__(self, by_hour: Mapping[int, Tally]) -> None:
+        self._hours, self._pages, self._observed_s = (
+            array("d", [math.nan]) * self._LENGTH for _ in range(3)
+        )
+        self.add(by_hour)
+
+    def __contains__(self, hour: int) -> bool:
+        return self._hours[self._place(hour)] == hour
+
+    def add(self, by_hour: Mapping[int, Tally]) -> None:
+        for hour, tally in by_hour.items():
+            at = self._place(hour)
+            if hour not in self:
+                self._hours[at], self._pages[at], self._observed_s[at] = hour, 0, 0
+            self._pages[at] += tally.new_pages
+            self._observed_s[at] += tally.observed_s
+
+    def whole_count(self, hour: int) -> float:
+        at = self._place(hour)
+        seen = (max(0, self._pages[at]), self._observed_s[at]) if hour in self else (0, 0)
+        return whole_hour_count(*seen)
+
+    def _place(self, hour: int) -> int:
+        return hour // HOUR % self._LENGTH
 
 
 class SiteRates:
@@ -47,7 +79,7 @@ class SiteRates:
         self.tally = tally
         self.weight = weight
         self._rules = rules
-        self._recent = dict(recent)
+        self._recent = _RecentHours(recent)
         self._counted_until = max(recent, default=0)
         self._forecast: Forecast | None = None
         self._hazard: EditHazard | None = None
@@ -95,11 +127,10 @@ class SiteRates:
         self.tally += tally
         self._watch_for_surge(tally.new_pages, since, until)
         by_hour = spread_over_hours(tally, since, until)
-        add_tallies(self._recent, by_hour)
+        self._recent.add(by_hour)
         if start_of(until, HOUR) > self._counted_until:
             self._counted_until = start_of(until, HOUR)
             self._catch_up()
-            self._recent = {h: part for h, part in self._recent.items() if h > until - RECENT_S}
         return by_hour
 
     def take_back(self, since: float, until: float) -> dict[int, Tally]:
@@ -107,7 +138,7 @@ class SiteRates:
         self.tally += Tally(new_pages=-min(1, self.tally.new_pages))
         self._lately_seen = max(0.0, self._lately_seen - 1)
         by_hour = spread_over_hours(Tally(new_pages=-1), since, until)
-        add_tallies(self._recent, {h: part for h, part in by_hour.items() if h in self._recent})
+        self._recent.add({hour: part for hour, part in by_hour.items() if hour in self._recent})
         return by_hour
 
     def share_among(self, listing_count: int) -> None:
@@ -173,6 +204,4 @@ class SiteRates:
         if self._forecast.origin < self._counted_until - WEEK:  # what it knew has long decayed
             self._forecast = self._forecast.rewound(self._counted_until - WEEK)
         hours = range(self._forecast.origin, self._counted_until, HOUR)
-        seen = (self._recent.get(hour, Tally()) for hour in hours)
-        counts = [whole_hour_count(max(0, tally.new_pages), tally.observed_s) for tally in seen]
-        self._forecast = self._forecast.after(counts)
+        self._forecast = self._forecast.after(list(map(self._recent.whole_count, hours)))

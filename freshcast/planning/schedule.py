@@ -32,7 +32,7 @@ _PLAN_SHARE = 0.25
 _SHORTEST_PLAN_SHARE = 0.05
 # Revisits that the outlook did not foresee may take the place of the other planned polls.
 _POLLS_SAFE_FROM_REVISITS = 0.9
-_PLACED_AT_START = 20_000
+_PLACED_AT_START = 4000
 
 
 class Schedule:

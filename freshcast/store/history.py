@@ -2,8 +2,11 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
+import orjson
 from sqlalchemy import Connection, func, insert, select, update
 
 from freshcast.forecasting.forecast import Forecast
@@ -12,6 +15,8 @@ from freshcast.forecasting.site_models import SiteModels
 from freshcast.records import Tally
 from freshcast.store.rows import from_row, of_sites, site_id, to_row, upsert
 from freshcast.store.schema import forecasts, hourly_counts, refits, sites
+
+_COUNTS = [hourly_counts.c[name] for name in to_row(Tally())]
 
 
 def add_counts(connection: Connection, site: str, by_hour: Mapping[int, Tally]) -> None:
@@ -33,19 +38,23 @@ def latest_counts(connection: Connection, site: str, hours: int | None) -> dict[
 def totals_since(
     connection: Connection, since: float, names: Sequence[str] | None = None
 ) -> dict[str, Tally]:
-    sums = [func.sum(hourly_counts.c[name]).label(name) for name in to_row(Tally())]
+    sums = map(func.sum, _COUNTS)
     query = select(sites.c.name, *sums).join(hourly_counts).where(hourly_counts.c.hour >= since)
     rows = of_sites(connection, query.group_by(sites.c.name), names)
-    return {row["name"]: from_row(Tally, row) for row in rows}
+    return {name: Tally(*totals) for name, *totals in rows}
 
 
 def hours_since(
     connection: Connection, since: float, names: Sequence[str] | None = None
 ) -> dict[str, dict[int, Tally]]:
-    query = select(sites.c.name, hourly_counts).join(sites).where(hourly_counts.c.hour >= since)
+    query = (
+        select(sites.c.name, hourly_counts.c.hour, *_COUNTS)
+        .join(sites)
+        .where(hourly_counts.c.hour >= since)
+    )
     hours: dict[str, dict[int, Tally]] = {}
-    for row in of_sites(connection, query, names):
-        hours.setdefault(row["name"], {})[row["hour"]] = from_row(Tally, row)
+    for name, hour, *counts in of_sites(connection, query, names):
+        hours.setdefault(name, {})[hour] = Tally(*counts)
     return hours
 
 
@@ -70,12 +79,22 @@ def load_models(
 ) -> dict[str, SiteModels]:
     query = select(sites.c.name, forecasts.c.model_json, forecasts.c.hazard_json).join(forecasts)
     return {
-        row["name"]: SiteModels(
-            Forecast.from_plain(json.loads(row["model_json"])),
-            row["hazard_json"] and EditHazard.from_plain(json.loads(row["hazard_json"])),
+        row.name: SiteModels(
+            _compact(Forecast.from_plain(orjson.loads(row.model_json))),
+            row.hazard_json and EditHazard.from_plain(orjson.loads(row.hazard_json)),
         )
         for row in of_sites(connection, query, names)
     }
+
+
+def _compact(forecast: Forecast) -> Forecast:
+    """Minute weights are most of a model's size, and are stored to three digits only."""
+    weights = forecast.minute_weights
+    return (
+        forecast
+        if weights is None
+        else replace(forecast, minute_weights=weights.astype(np.float16))
+    )
 
 
 def record_refit(connection: Connection, now: float) -> None:

@@ -79,7 +79,7 @@ def stored_forecasts(
     """Each site that has one, when it was fitted, and its JSON."""
     query = select(sites.c.name, forecasts.c.fitted_at, forecasts.c.model_json).join(forecasts)
     for row in of_sites(connection, query, names):
-        yield row["name"], row["fitted_at"], row["model_json"]
+        yield row.name, row.fitted_at, row.model_json
 
 
 def stored_since(connection: Connection, since: float, now: float) -> dict[str, Stored]:

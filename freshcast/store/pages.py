@@ -1,19 +1,31 @@
 """Listings, their stories, and which story is on which listing."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import fields
 from typing import NamedTuple
 
-from sqlalchemy import Connection, RowMapping, Table, bindparam, exists, insert, or_, select, update
+from sqlalchemy import Connection, RowMapping, Table, bindparam, insert, or_, select, update
 
 from freshcast.records import Arrival, Entry, FetchHints, Listing, Story
 from freshcast.store import identities
-from freshcast.store.rows import STORIES, from_row, in_chunks, insert_new, of_sites, site_id, to_row
+from freshcast.store.packed_hints import PackedHints
+from freshcast.store.rows import (
+    STORIES,
+    from_row,
+    in_chunks,
+    insert_new,
+    of_sites,
+    site_id,
+    to_row,
+)
 from freshcast.store.schema import listings, placements, sites, stories
 from freshcast.story_keys import story_key
 
 Welcome = Callable[[Sequence[Entry]], Sequence[Arrival]]
 
 _IS_CURRENT = placements.c.unlisted_at.is_(None)
+_STORY_FIELDS, _HINT_FIELDS = ([f.name for f in fields(kind)] for kind in (Story, FetchHints))
 _LISTING_ID = select(listings.c.id).where(listings.c.url == bindparam("url"))
 _ADD_STORIES = insert(stories).returning(stories.c.url, stories.c.id)
 
@@ -34,30 +46,37 @@ def current_links(
 ) -> dict[str, dict[str, int]]:
     """The stories that each listing showed at its last poll, and where each arrived on it."""
     query = (
-        select(listings.c.url.label("listing"), stories.c.url, placements.c.position)
+        select(listings.c.url, stories.c.url, placements.c.position)
         .select_from(placements.join(listings).join(sites))
         .join(stories, stories.c.id == placements.c.story_id)
         .where(_IS_CURRENT)
     )
     links: dict[str, dict[str, int]] = {}
-    for row in of_sites(connection, query, names):
-        links.setdefault(row["listing"], {})[row["url"]] = row["position"]
+    for listing, story, position in of_sites(connection, query, names):
+        links.setdefault(listing, {})[story] = position
     return links
 
 
 def live_stories(
     connection: Connection, names: Sequence[str], changed_after: float
-) -> Iterator[tuple[Story, FetchHints]]:
-    """The sites' stories that are unread, still listed, or changed lately."""
-    query = STORIES.where(
-        ~stories.c.is_abandoned,
+) -> tuple[list[Story], PackedHints]:
+    """The sites' stories that are unread, still listed, or changed lately. There may be many."""
+    columns = [STORIES.selected_columns[name] for name in (*_STORY_FIELDS, *_HINT_FIELDS)]
+    query = STORIES.with_only_columns(*columns).where(
         or_(
             stories.c.changed_at.is_(None),
             stories.c.changed_at > changed_after,
-            exists().where(placements.c.story_id == stories.c.id, _IS_CURRENT),
+            stories.c.listed_since.is_not(None),
         ),
+        ~stories.c.is_abandoned,
     )
-    return map(_story, of_sites(connection, query.order_by(stories.c.id), names))
+    found, hints = [], PackedHints()
+    for row in of_sites(connection, query, names):
+        values = dict(zip(_STORY_FIELDS, row, strict=False))
+        values["site"] = sys.intern(values["site"])
+        found.append(Story(**values))
+        hints.put(values["url"], list(row[len(_STORY_FIELDS) :]))
+    return found, hints
 
 
 def story_at(connection: Connection, url: str) -> tuple[Story, FetchHints]:

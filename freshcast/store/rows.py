@@ -5,7 +5,7 @@ from dataclasses import fields
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import Connection, Insert, RowMapping, ScalarSelect, Select, Table, select
+from sqlalchemy import Connection, Insert, Row, RowMapping, ScalarSelect, Select, Table, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from freshcast.store.schema import sites, stories
@@ -50,13 +50,13 @@ def in_chunks(values: Sequence[Value]) -> Iterator[Sequence[Value]]:
 
 
 def of_sites(
-    connection: Connection, query: Select[Any], names: Sequence[str] | None
-) -> Iterator[RowMapping]:
+    connection: Connection, query: Select[*tuple[Any, ...]], names: Sequence[str] | None
+) -> Iterator[Row[*tuple[Any, ...]]]:
     """The rows of a query that joins `sites`: for those that are named, or else for all."""
     if names is None:
-        yield from connection.execute(query).mappings()
+        yield from connection.execute(query)
     for chunk in in_chunks(names or ()):
-        yield from connection.execute(query.where(sites.c.name.in_(chunk))).mappings()
+        yield from connection.execute(query.where(sites.c.name.in_(chunk))).all()
 
 
 def insert_new(connection: Connection, table: Table, rows: Iterable[dict[str, Any]]) -> None:

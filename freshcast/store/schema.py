@@ -107,6 +107,7 @@ stories = Table(
     Column("quality", Double),
     *_fetch_columns(),
     Index("ix_stories_by_site", "site_id", "first_seen_at"),
+    Index("ix_stories_live", "site_id", "changed_at", "listed_since"),
     Index("ix_stories_by_change", "changed_at"),
 )
 

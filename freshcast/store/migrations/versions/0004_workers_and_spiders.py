@@ -30,6 +30,7 @@ def upgrade() -> None:
     pruned = sa.Column("is_pruned", sa.Boolean, nullable=False, server_default=sa.false())
     op.add_column("versions", pruned)
     op.create_index("ix_stories_by_change", "stories", ["changed_at"])
+    op.create_index("ix_stories_live", "stories", ["site_id", "changed_at", "listed_since"])
     op.create_index("ix_hourly_counts_by_hour", "hourly_counts", ["hour"])
     _add_tables()
     if op.get_bind().dialect.name == "postgresql":
