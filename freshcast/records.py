@@ -273,6 +273,8 @@ class FetchHints:
     """Where a story is read, if its slug has changed."""
     may_leave_site: bool = False
     """A feed's link may redirect to any host."""
+    has_given_items: bool = False
+    """To a project's own spider, which settles that it is a story and no listing."""
     problem: str | None = None
     """Why the latest attempt came to nothing, if it did."""
 

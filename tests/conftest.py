@@ -11,6 +11,10 @@ settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support.simulation")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Keep every crawl in PostgreSQL.")
+
+
 @pytest.fixture
 def postgres():
     """The URL of a new, empty database."""
@@ -36,13 +40,15 @@ def any_lab(location, lab):
 
 
 @pytest.fixture
-def lab(tmp_path):
+def lab(request, tmp_path):
     with socket.socket() as probe:
         try:
             probe.bind(("127.1.0.2", 0))
         except OSError:
             pytest.skip("needs all of 127.0.0.0/8 on loopback, as on Linux")
     lab = Lab(tmp_path)
+    if request.config.getoption("postgres") and not request.node.get_closest_marker("sqlite"):
+        lab.database = request.getfixturevalue("postgres")
     with lab.cleanup:
         yield lab
 

@@ -83,8 +83,7 @@ class Addon:
         if not is_news:
             collector = {"freshcast.crawler.middlewares.Collector": _OUTERMOST}
             settings["SPIDER_MIDDLEWARES"].update(collector, _ESSENTIAL)
-        if settings.getbool("TWISTED_REACTOR_ENABLED", True):
-            settings["DOWNLOAD_HANDLERS"].update(HANDLERS, "addon")
+        settings["DOWNLOAD_HANDLERS"].update(HANDLERS, "addon")
         # The planner holds each host to one request, so this only needs to be out of the way: were
         # it reached, hosts that hang would hold up the rest.
         settings.set("CONCURRENT_REQUESTS", 500, "addon")
@@ -98,13 +97,12 @@ def bridge_of(crawler: Crawler) -> "Bridge":
 
 
 def _check_reactor(settings: Settings) -> None:
-    has_reactor = settings.getbool("TWISTED_REACTOR_ENABLED", True)
-    if has_reactor and settings["TWISTED_REACTOR"] != _ASYNCIO_REACTOR:
-        raise ConfigError(
-            "Freshcast needs Scrapy's default reactor, but TWISTED_REACTOR is "
-            f"{settings['TWISTED_REACTOR']!r}. Remove that setting, or set it to "
-            f"{_ASYNCIO_REACTOR!r}."
-        )
+    for name, needed in (("TWISTED_REACTOR_ENABLED", True), ("TWISTED_REACTOR", _ASYNCIO_REACTOR)):
+        if (settings.getbool(name, True) if needed is True else settings[name]) != needed:
+            raise ConfigError(
+                f"Freshcast needs Scrapy's default reactor, but {name} is {settings[name]!r}. "
+                f"Remove that setting, or set it to {needed!r}."
+            )
 
 
 def _warn_of_unknown_names(settings: Settings) -> None:

@@ -1,7 +1,6 @@
 """Between the crawl and Scrapy: hops become requests, and the spider's requests reach the crawl."""
 
 from collections.abc import Callable
-from http import HTTPStatus
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -39,12 +38,13 @@ class Bridge:
         assert crawler.spider is not None
         self.own_scheduler = own_scheduler
         self.crawl, self._crawler, self._spider = crawl, crawler, crawler.spider
-        self.callbacks: WeakKeyDictionary[Request, Callback] = WeakKeyDictionary()
+        self._callbacks: WeakKeyDictionary[Request, Callback] = WeakKeyDictionary()
         """Of the requests whose responses are on their way to the spider."""
         self._stored = StoredRequests(crawler.spider)
         self._originals: WeakKeyDictionary[Hop, _Original] = WeakKeyDictionary()
         self._follows_redirects = crawler.settings.getbool("REDIRECT_ENABLED")
         self._receiver: Callable[[Asked], None] | None = None
+        crawler.signals.connect(self.note_exception, signals.spider_error)
 
     def request_for(self, hop: Hop) -> Request | None:
         """None if the spider's request can no longer be made."""
@@ -74,14 +74,9 @@ class Bridge:
         reply, original = from_response(response), self._originals.get(hop)
         if original and reply.is_redirect and not self._follows(request, original, reply.status):
             del reply.headers["location"]
-        was_closed = hop.is_closed
         callback = self.crawl.receive(hop, reply, original.role if original else None)
-        is_wanted = await callback.is_wanted
-        is_error = reply.status >= HTTPStatus.MULTIPLE_CHOICES and not (
-            was_closed or reply.is_redirect or reply.status == HTTPStatus.NOT_MODIFIED
-        )
         request = response.request or request
-        if not (is_wanted or (original and is_error)):
+        if not await callback.is_wanted:
             # Scrapy's stats and CLOSESPIDER_PAGECOUNT count these.
             self._crawler.signals.send_catch_log(
                 signals.response_received, response=response, request=request, spider=self._spider
@@ -89,11 +84,19 @@ class Bridge:
             request.errback = None
             raise IgnoreRequest
         _restore(request, original)
-        if is_wanted:
-            self.callbacks[request] = callback
+        self._callbacks[request] = callback
         if callback.version:
             request.meta[CHANGE] = callback.version.as_item()
         return response
+
+    def callback_of(self, response: object) -> Callback | None:
+        request = response.request if isinstance(response, Response) else None
+        return self._callbacks.get(request) if request else None
+
+    def note_exception(self, response: object) -> None:
+        if callback := self.callback_of(response):
+            callback.output.has_raised = True
+            callback.finish()
 
     def offer(self, request: Request, receiver: Callable[[Asked], None]) -> None:
         """Send a spider's request past the listeners that could reject it, and on to `receiver`."""

@@ -26,6 +26,9 @@ class Asked(NamedTuple):
     """As JSON or, if it cannot be stored, itself."""
     role: Role | None = None
     quality: float | None = None
+    depth: int = 0
+    cue: str = ""
+    """If this changes, the page may have."""
 
 
 @dataclass(slots=True)

@@ -24,7 +24,8 @@ _FORM_OR_NOTICE = re.compile(
 
 
 def traits_of(answer: Answer, reading: Reading) -> Traits:
-    return Traits(answer.chain.url, reading.canonical, clues_to(_candidate(answer, reading)))
+    address = answer.task.url if answer.task.has_body else answer.chain.url
+    return Traits(address, reading.canonical, clues_to(_candidate(answer, reading)))
 
 
 def has_moved(answer: Answer) -> bool:
@@ -82,7 +83,7 @@ class Copies:
         return False
 
     async def _other_owner(self, answer: Answer) -> Known | None:
-        if not has_moved(answer):
+        if answer.task.has_body or not has_moved(answer):
             return None
         owner = await self._desk.journal.read(identities.owner, answer.chain.url)
         return owner if owner and owner.url != answer.task.url else None

@@ -173,7 +173,8 @@ class Crawl:
             await self._crew.keep_only_share()
             await self._begin_shift(share)
         if self.shift:
-            await self.shift.keep_house()
+            async with self._crew.patience():
+                await self.shift.keep_house()
 
     async def _begin_shift(self, share: Sequence[Site]) -> None:
         setup, crew = self.setup, self._crew

@@ -1,15 +1,16 @@
 """Which sites and hosts are this process's: all on SQLite, and on PostgreSQL a leased share."""
 
 import asyncio
+import logging
 import os
 import random
 import secrets
 import socket
 import time
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from typing import TypeVar
 
 from freshcast.errors import OutageError, StoreError
@@ -18,6 +19,8 @@ from freshcast.store import conduct, leases
 from freshcast.store.database import Connection, Database
 from freshcast.store.leases import Kind
 from freshcast.urls import host_of
+
+logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -50,6 +53,10 @@ class Alone:
 
     async def keep_only_share(self) -> None:
         """Let go of every host, and of sites beyond the share. Nothing may be using them."""
+
+    def patience(self) -> AbstractAsyncContextManager[None]:
+        """Raises OutageError if what is done within waits too long for the database."""
+        return nullcontext()
 
     def fence(self, connection: Connection) -> None:
         """Begin a transaction that may only be committed while this worker has its leases."""
@@ -84,7 +91,7 @@ class Crew(Alone):
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="freshcast-leases")
         self._name = self._team = ""
         self._failure: StoreError | None = OutageError("This worker has not joined yet.")
-        self._trusted_until = 0.0
+        self._trusted_until = self._short_since = 0.0
         self._heart: asyncio.Task[None] | None = None
         self._sites: Sequence[Site] = ()
         self._share: Sequence[Site] = ()
@@ -111,22 +118,25 @@ class Crew(Alone):
             await self._join()
         elif is_new_list:
             await self._beat()
+        if self._kept == self._shared_out and self._held != self._kept:
+            await self._ask(self._release_spare_sites)
         if self._kept != self._shared_out:
             self._shared_out = self._kept
             self._share = [site for site in sites if host_of(site.home) in self._kept]
         return self._share
 
     async def keep_only_share(self) -> None:
-        in_use = self._shared_out or frozenset()
-
-        def release(connection: Connection) -> None:
-            leases.release(connection, Kind.HOST, None, self._name)
-            if spare := self._held - self._kept - in_use:
-                leases.release(connection, Kind.SITES, list(spare), self._name)
-                self._held -= spare
-
         self._forget_hosts()
-        await self._ask(release)
+        await self._ask(lambda connection: leases.release(connection, Kind.HOST, None, self._name))
+        await self._ask(self._release_spare_sites)
+
+    @asynccontextmanager
+    async def patience(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(LEASE_S):
+                yield
+        except TimeoutError:
+            raise OutageError(f"{self._database.name} has stopped answering.") from None
 
     def fence(self, connection: Connection) -> None:
         leases.fence(connection, self._name)
@@ -180,7 +190,7 @@ class Crew(Alone):
 
         self._stop_heart()
         self._forget_hosts()
-        self._shared_out = None
+        self._shared_out, self._short_since = None, _uptime_s()
         await self._ask(join)
         await self._beat()
         self._failure = None
@@ -212,9 +222,29 @@ class Crew(Alone):
         self._kept = frozenset(
             sorted(self._held & homes, key=self._kept.__contains__)[::-1][:quota]
         )
-        self.size, self.is_short_of_sites = len(living), len(self._kept) < quota
+        self.size = len(living)
+        self._note_shortfall(quota - len(self._kept))
         self.peer_reports = [w.report_json for w in living if w.report_json and w.name != name]
         return leases.wanted_from(connection, name)
+
+    def _release_spare_sites(self, connection: Connection) -> None:
+        spare = self._held - self._kept - (self._shared_out or frozenset())
+        leases.release(connection, Kind.SITES, list(spare), self._name)
+        self._held -= spare
+
+    def _note_shortfall(self, missing: int) -> None:
+        """A dead worker's sites come free within a lease. Any that do not are a live one's."""
+        if not missing:
+            self._short_since = _uptime_s()
+        was_short, self.is_short_of_sites = self.is_short_of_sites, bool(missing)
+        if _uptime_s() - self._short_since > 2 * LEASE_S:
+            self.is_short_of_sites = False
+            if was_short:
+                logger.warning(
+                    "%d of this worker's sites are held by one with another spider or site list. "
+                    "Give spiders that crawl the same host a database each.",
+                    missing,
+                )
 
     async def _ask(self, operation: Callable[[Connection], Result]) -> Result:
         def run() -> Result:
@@ -222,7 +252,8 @@ class Crew(Alone):
                 return operation(connection)
 
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, run)
+            async with self.patience():
+                return await asyncio.get_running_loop().run_in_executor(self._thread, run)
         except StoreError as error:
             self._failure = error
             raise

@@ -59,6 +59,11 @@ class Desk:
             if self.planner.story(story.url):
                 self.story_hints.setdefault(story.url, hints)
 
+    def forget_request(self, url: str) -> None:
+        """Unless its page is still followed."""
+        if self.requests and not (url in self.listing_hints or self.planner.story(url)):
+            self.requests.pop(url, None)
+
     def keep_hints(self, task: Task, hints: FetchHints) -> None:
         if hints == self.hints(task):
             return

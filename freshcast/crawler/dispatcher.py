@@ -98,7 +98,8 @@ class Dispatcher:
                 return None  # its task stays open, and so never comes up again
             self._done.add(page)
         hints = desk.hints(task)
-        return Visit(Chain(hints.location or hints.address or task.url, location=hints.location))
+        location = None if task.has_body else hints.location
+        return Visit(Chain(location or hints.address or task.url, location=location))
 
     def _clear_to_send(self, grant: Grant, visit: Visit, now: float) -> bool:
         """Whether the grant can be used; if not, the task is queued again or closed."""

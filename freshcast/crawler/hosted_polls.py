@@ -9,16 +9,26 @@ from freshcast.crawler.callbacks import Asked, Output
 from freshcast.crawler.desk import Answer, Desk
 from freshcast.crawler.polls import PollKeeper, entry_of
 from freshcast.crawler.readers import UnreadableError
+from freshcast.crawler.stored_requests import depth_of
 from freshcast.pages.change import short_digest
 from freshcast.pages.listed import Format, Listed
 from freshcast.pages.listings import is_plainly_no_feed, read_syndicated
 from freshcast.planning.arrivals import Reception
-from freshcast.records import Entry, FetchHints
+from freshcast.planning.tasks import Task
+from freshcast.records import Entry, FetchHints, Version
 from freshcast.store import pages, requests
 from freshcast.store.database import Connection
 from freshcast.story_keys import story_key
 
-CALLBACK_FAILED = "its callback raised an exception"
+
+async def run_callback(answer: Answer, version: Version | None = None) -> Output:
+    """Raises UnreadableError if all that it did was to fail, or to ask for the same page again."""
+    output = await answer.callback.run(version)
+    if output.has_items or any(asked.url != answer.task.url for asked in output.asked):
+        return output
+    if output.has_raised or output.asked:
+        raise UnreadableError(f"its callback {'raised' if output.has_raised else 'wants a retry'}")
+    return output
 
 
 class HostedPolls(PollKeeper):
@@ -31,10 +41,7 @@ class HostedPolls(PollKeeper):
     async def record(self, answer: Answer) -> None:
         if answer.reply.status == HTTPStatus.NOT_MODIFIED:
             return self._close(answer, answer.hints)
-        output = await answer.callback.run()
-        if output.has_raised and not output.asked:
-            raise UnreadableError(CALLBACK_FAILED)
-        return await self._record_links(answer, output)
+        return await self._record_links(answer, await run_callback(answer))
 
     async def take_on(self, answer: Answer, output: Output) -> None:
         """Close a story's task, and take its answer as the first poll of a listing."""
@@ -58,22 +65,24 @@ class HostedPolls(PollKeeper):
         except UnreadableError:  # the spider may still make sense of it
             return None
 
-    async def add_unlisted(self, answer: Answer, asked: Sequence[Asked]) -> None:
-        """For the requests that a story's callback yields."""
-        desk, by_url = self._desk, self._by_url(answer, asked)
+    async def add_unlisted(self, task: Task, asked: Sequence[Asked], now: float) -> None:
+        """For the requests that come from a story, or from an error page."""
+        desk, by_url = self._desk, self._by_url(task, asked)
         entries = [Entry(url, quality=one.quality) for url, one in by_url.items()]
         if not entries:
             return
         shown = await self._store(
-            lambda c: pages.record_unlisted(c, answer.task.site, entries, answer.at), by_url
+            lambda c: pages.record_unlisted(c, task.site, entries, now), by_url
         )
         unread = [story for story, _ in shown.stories if story.changed_at is None]
-        desk.planner.observe_found(unread, answer.at)
-        desk.progress.count("discovered", sum(one.first_seen_at == answer.at for one in unread))
+        desk.planner.observe_found(unread, now)
+        desk.progress.count("discovered", sum(one.first_seen_at == now for one in unread))
         desk.take_hints(shown.stories)
+        for story, _ in shown.stories:
+            desk.forget_request(story.url)
 
     async def _record_links(self, answer: Answer, output: Output) -> None:
-        desk, task, by_url = self._desk, answer.task, self._by_url(answer, output.asked)
+        desk, task, by_url = self._desk, answer.task, self._by_url(answer.task, output.asked)
         listed = await self.syndicated(answer)
         entries = _entries(by_url, listed)
         fingerprint = short_digest(" ".join(f"{entry.url} {entry.cue}" for entry in entries))
@@ -86,13 +95,15 @@ class HostedPolls(PollKeeper):
         hints = replace(answer.hints, fingerprint=fingerprint)
         feed = entries if listed and listed.format is Format.FEED else []
         self._close(answer, validators.after_change(answer.known, hints, answer.chain), shown, feed)
+        for story, _ in shown.stories:
+            desk.forget_request(story.url)
         return desk.planner.observe_signs_of_life(task.site, [*unasked, *shown.hinted], answer.at)
 
-    def _by_url(self, answer: Answer, asked: Sequence[Asked]) -> dict[str, Asked]:
+    def _by_url(self, task: Task, asked: Sequence[Asked]) -> dict[str, Asked]:
         """Each page once, and neither this one nor those that the spider starts from."""
         by_url: dict[str, Asked] = {}
         for one in asked:
-            if one.url != answer.task.url and story_key(one.url) not in self._named:
+            if one.url != task.url and story_key(one.url) not in self._named:
                 by_url.setdefault(one.url, one)
         return by_url
 
@@ -109,7 +120,7 @@ class HostedPolls(PollKeeper):
                 for (story, _), entry in zip(shown.stories, shown.entries, strict=True)
                 if (not story.is_abandoned or story.url in desk.listing_hints)
                 and (story.url == entry.url or story.url not in known)
-                and known.get(story.url) != by_url[entry.url].request
+                and _supersedes(by_url[entry.url], known.get(story.url))
             }
             storable = {url: one for url, one in changed.items() if isinstance(one, str)}
             requests.save(connection, desk.spider, storable)
@@ -120,6 +131,11 @@ class HostedPolls(PollKeeper):
         return shown
 
 
+def _supersedes(asked: Asked, known: object) -> bool:
+    """Pages that link to each other would otherwise sink deeper at every poll."""
+    return known is None or (asked.request != known and asked.depth <= depth_of(known))
+
+
 def _entries(by_url: dict[str, Asked], listed: Listed | None) -> list[Entry]:
     """In the spider's order, or for a sitemap the newest first. Feeds and sitemaps give dates."""
     dated = (
@@ -128,8 +144,7 @@ def _entries(by_url: dict[str, Asked], listed: Listed | None) -> list[Entry]:
     entries = []
     for url, asked in by_url.items():
         entry = dated.get(url) or Entry(url)
-        request = asked.request if isinstance(asked.request, str) else ""
-        cue = short_digest(f"{entry.cue} {request}")
+        cue = short_digest(f"{entry.cue} {asked.cue}")
         entries.append(entry._replace(cue=cue, quality=asked.quality))
     if listed and listed.format is not Format.FEED:
         entries.sort(key=lambda entry: -(entry.rough_at or 0))

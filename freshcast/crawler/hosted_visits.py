@@ -1,10 +1,12 @@
 """Runs the spider's own callback on each story that is new or has changed."""
 
+from dataclasses import replace
+
 from freshcast.config.options import ChangeTest
 from freshcast.crawler import copies
-from freshcast.crawler.callbacks import Output, Role
+from freshcast.crawler.callbacks import Role
 from freshcast.crawler.desk import Answer, Desk
-from freshcast.crawler.hosted_polls import CALLBACK_FAILED, HostedPolls
+from freshcast.crawler.hosted_polls import HostedPolls, run_callback
 from freshcast.crawler.readers import UnreadableError
 from freshcast.crawler.visits import Visits, following
 from freshcast.pages.article import Article, Reading
@@ -26,7 +28,7 @@ class HostedVisits(Visits):
         if role is None and answer.task.kind is Kind.FETCH:
             is_listing = bool(await self._polls.syndicated(answer))
         if is_listing:
-            await self._polls.take_on(answer, _checked(await answer.callback.run(), answer))
+            await self._polls.take_on(answer, await run_callback(answer))
         else:
             await super().record(answer)
 
@@ -34,13 +36,14 @@ class HostedVisits(Visits):
         """A page with no story text is taken whole. One that had some has only hidden it."""
         copies.check_destination(answer)
         body, content_type = answer.reply.body, answer.reply.headers.get("content-type")
-        if is_page(body, content_type):
+        had_text = answer.task.kind is Kind.REVISIT and not is_of_body(answer.known.fingerprint)
+        if had_text or is_page(body, content_type):
             try:
                 reading = await super()._read(answer)
-                if reading is None or reading.article.text:
+                if had_text or reading is None or reading.article.text:
                     return reading
             except UnreadableError:
-                if answer.task.kind is Kind.REVISIT and not is_of_body(answer.known.fingerprint):
+                if had_text:
                     raise
         article = await self._desk.readers.run(read_body, body, content_type)
         return None if article.fingerprint == answer.known.fingerprint else Reading(article=article)
@@ -54,19 +57,11 @@ class HostedVisits(Visits):
 
     async def _publish(self, answer: Answer, article: Article, version: Version) -> None:
         """The callback comes first: after a crash in between, it runs again rather than never."""
-        output = _checked(await answer.callback.run(version), answer)
-        if output.asked and not output.has_items and answer.callback.role is None:
+        output = await run_callback(answer, version)
+        is_story = answer.callback.role or output.has_items or answer.known.has_given_items
+        if output.asked and not (is_story or output.has_raised):
             await self._polls.take_on(answer, output)
-        else:
-            await self._polls.add_unlisted(answer, output.asked)
-            await self._store(answer, article, version)
-
-
-def _checked(output: Output, answer: Answer) -> Output:
-    if output.has_items or any(asked.url != answer.task.url for asked in output.asked):
-        return output
-    if output.has_raised or output.asked:
-        raise UnreadableError(
-            CALLBACK_FAILED if output.has_raised else "its callback wants a retry"
-        )
-    return output
+            return
+        await self._polls.add_unlisted(answer.task, output.asked, answer.at)
+        hints = replace(answer.hints, has_given_items=bool(is_story))
+        await self._store(replace(answer, hints=hints), article, version)

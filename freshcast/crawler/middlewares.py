@@ -10,11 +10,13 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from freshcast.crawler.addon import bridge_of
-from freshcast.crawler.callbacks import Callback
 from freshcast.crawler.exchange import HOP
 from freshcast.crawler.site_sources import StartRequests
 
 logger = logging.getLogger(__name__)
+
+# A huge sitemap must not hold up the reactor, and with it the renewal of leases.
+_REQUESTS_BETWEEN_PAUSES = 100
 
 
 class _Middleware:
@@ -61,11 +63,13 @@ class Collector(_Middleware):
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[object]
     ) -> AsyncIterator[object]:
-        callback = self._callback_of(response)
+        callback = self._bridge.callback_of(response)
         try:
             async for output in result:
                 if callback and isinstance(output, Request):
                     self._bridge.offer(output, callback.output.asked.append)
+                    if not len(callback.output.asked) % _REQUESTS_BETWEEN_PAUSES:
+                        await asyncio.sleep(0)
                     continue
                 if callback and output is not None:
                     callback.output.has_items = True
@@ -75,9 +79,4 @@ class Collector(_Middleware):
                 callback.finish()
 
     def process_spider_exception(self, response: Response, exception: Exception) -> None:
-        if callback := self._callback_of(response):
-            callback.output.has_raised = True
-            callback.finish()
-
-    def _callback_of(self, response: Response) -> Callback | None:
-        return self._bridge.callbacks.get(response.request) if response.request else None
+        self._bridge.note_exception(response)

@@ -34,6 +34,9 @@ class Recorder:
         if hints is None:
             status = Status.REMOVED if reply.status in _GONE else Status.UNREADABLE
             self.record_failure(task, reply.problem, now, None if reply.host_in_trouble else status)
+            if reply.status and isinstance(self._polls, HostedPolls):
+                # Scrapy gives it to the errback or, if the spider handles the status, the callback.
+                await self._polls.add_unlisted(task, (await callback.run()).asked, now)
             return
         if reply.status == HTTPStatus.NOT_MODIFIED:
             self._desk.progress.count("not_modified")
@@ -78,8 +81,7 @@ class Recorder:
             if desk.planner.story(story.url) is None:
                 desk.story_hints.pop(story.url, None)
                 self._visits.forget(story.url)
-                if desk.requests and story.url not in desk.listing_hints:
-                    desk.requests.pop(story.url, None)
+                desk.forget_request(story.url)
                 if story.is_abandoned:
                     desk.journal.batch.stories[story.url] = story
 

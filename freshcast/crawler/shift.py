@@ -115,6 +115,8 @@ class Shift:
         self._outbox.give_up()
         if self._outbox.readings:
             await asyncio.wait(self._outbox.readings, timeout=_LONGEST_READING_S)
+        for reading in self._outbox.readings:
+            reading.cancel()
         self._recorder.forget_retired()
         self._ledger.give_back()
         self._crew.report = ""

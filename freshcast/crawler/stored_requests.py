@@ -2,8 +2,8 @@
 
 import json
 import logging
-import math
 from collections.abc import Iterator
+from enum import Enum
 from typing import Any
 
 from scrapy import Request, Spider
@@ -47,8 +47,18 @@ class StoredRequests:
         if quality is not None and not _is_quality(quality):
             self._warn(request, f"has a {QUALITY} that is no positive number. It is ignored")
             quality = None
+        if type(request) is not Request and not _can_be_copied(request):
+            self._warn(
+                request,
+                f"cannot be stored or repeated, because {type(request).__name__}.copy() does not "
+                "give it back whole. It is fetched once, unmanaged. List the class's own "
+                "arguments in its `attributes`",
+            )
+            return None
+        asked = Asked(url, None, role, quality, request.meta.get("depth", 0))
         try:
-            return Asked(url, self._encoded(request, role), role, quality and float(quality))
+            values = self._plain(request, role)
+            return asked._replace(request=json.dumps(values), cue=_cue(values))
         except (TypeError, RecursionError) as reason:
             self._warn(
                 request,
@@ -57,7 +67,7 @@ class StoredRequests:
                 "callbacks, and values that JSON can hold",
             )
         meta = {key: value for key, value in request.meta.items() if key not in _FLEETING}
-        return Asked(url, request.replace(meta={**meta, ROLE: role}), role, quality)
+        return asked._replace(request=request.replace(meta={**meta, ROLE: role}))
 
     def rebuilt(self, stored: object) -> tuple[Request, Role | None]:
         """Raises LookupError if the spider no longer has what the request names."""
@@ -73,7 +83,7 @@ class StoredRequests:
                     raise LookupError(f"the spider no longer has its {name}, {method}")
         return kind(**values), role and Role(role)
 
-    def _encoded(self, request: Request, role: Role | None) -> str:
+    def _plain(self, request: Request, role: Role | None) -> dict[str, Any]:
         values = {name: getattr(request, name) for name in request.attributes}
         values |= {name: self._method_name(name, values[name]) for name in _METHODS}
         values["meta"] = {key: one for key, one in request.meta.items() if key not in _FLEETING}
@@ -86,7 +96,7 @@ class StoredRequests:
             values["class"] = _path_of(type(request))
         usual = {"method": "GET", "encoding": "utf-8"}
         kept = {name: one for name, one in values.items() if one and one != usual.get(name)}
-        return json.dumps({name: _tagged(one, name) for name, one in kept.items()})
+        return {name: _tagged(one, name) for name, one in kept.items()}
 
     def _method_name(self, what: str, method: object) -> str | None:
         if method is None:
@@ -110,8 +120,26 @@ class StoredRequests:
             )
 
 
+def depth_of(stored: object) -> int:
+    meta = stored.meta if isinstance(stored, Request) else json.loads(str(stored)).get("meta", {})
+    return int(meta.get("depth", 0))
+
+
+def _cue(values: dict[str, Any]) -> str:
+    """What the spider says of the page, such as its teaser, and not how it came to it."""
+    meta = {key: one for key, one in values.get("meta", {}).items() if key != "depth"}
+    return json.dumps([values.get("callback"), values.get("cb_kwargs"), meta])
+
+
+def _can_be_copied(request: Request) -> bool:
+    try:
+        return getattr(request.copy(), "__dict__", None) == getattr(request, "__dict__", None)
+    except (TypeError, ValueError):
+        return False
+
+
 def _is_quality(value: object) -> bool:
-    return isinstance(value, int | float) and 1e-9 <= value <= 1e9 and math.isfinite(value)
+    return isinstance(value, int | float) and 1e-9 <= value <= 1e9
 
 
 def _tagged(value: Any, place: str) -> object:  # noqa: ANN401
@@ -119,6 +147,8 @@ def _tagged(value: Any, place: str) -> object:  # noqa: ANN401
     kind = type(value)
     if kind in _PLAIN:
         return value
+    if isinstance(value, str) and not isinstance(value, Enum):  # as lxml gives a link's text
+        return str(value)
     if kind is list:
         return [_tagged(one, place) for one in value]
     if kind is dict and _TAG not in value and all(type(key) is str for key in value):

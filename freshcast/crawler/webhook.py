@@ -98,22 +98,24 @@ class Webhook:
     def _send_waiting(self) -> _Failure | None:
         with self._database.one_by_one() as connection:
             after = webhooks.cursor(connection, self._spider)
-        refused: tuple[int, Version, _Failure] | None = None
+        refused: list[tuple[int, Version, _Failure]] = []
         for cursor, version in versions_after(self._database, after):
             if self._stopping.is_set() or not self._is_ours():
                 return None
             if failure := self._post(cursor, version):
-                if refused or not failure.is_refusal or self._failures < _TRIES_BEFORE_THE_NEXT:
+                # One more is tried in each round, so that no run of bad messages is a dead end.
+                if not failure.is_refusal or self._failures < _TRIES_BEFORE_THE_NEXT + len(refused):
                     return failure
-                refused = (cursor, version, failure)
+                refused.append((cursor, version, failure))
                 continue
-            if refused:
-                _report_passed_over(*refused)
-            elif self._failures:
+            for passed_over in refused:
+                _report_passed_over(*passed_over)
+            if self._failures and not refused:
                 logger.info("The webhook answers again.")
-            refused, self._failures = None, 0
-            self._database.write(partial(webhooks.advance, spider=self._spider, version_id=cursor))
-        return refused[2] if refused else None
+            refused, self._failures = [], 0
+            with self._database.one_by_one() as connection:
+                webhooks.advance(connection, self._spider, cursor)
+        return refused[0][2] if refused else None
 
     def _post(self, cursor: int, version: Version) -> _Failure | None:
         key = f"{short_digest(version.url)}-{version.number}"

@@ -20,6 +20,8 @@ from freshcast.urls import after_host
 _PATIENCE = 10.0
 _COST_OF_FADING, _COST_OF_SILENCE = _PATIENCE / 3, 0.25
 _MOST_FAILURES = 3
+# Nothing else shows a part's stories, so it outlasts an outage of some hours.
+_MOST_FAILURES_OF_A_PART = 12
 _MOST_PER_SITE = 40
 _MOST_SERIES, _MOST_OLDER_PARTS = 30, 8
 _DEEPEST = 3
@@ -129,7 +131,8 @@ class Roster:
         if listing.parent is None:
             return False
         if listing.failures:
-            return listing.failures >= _MOST_FAILURES
+            is_needed = listing.is_part and not listing.is_fading
+            return listing.failures >= (_MOST_FAILURES_OF_A_PART if is_needed else _MOST_FAILURES)
         if self._unproven.get(listing.url) or self._children(listing):
             return False
         silent_s = self._found_at.get(listing.site, 0) - listing.led_at

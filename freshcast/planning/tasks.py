@@ -21,6 +21,11 @@ class Task(NamedTuple):
     url: str
     site: str
 
+    @property
+    def has_body(self) -> bool:
+        """A spider's POST is known by its body too, so its address alone leads nowhere."""
+        return "#" in self.url
+
     @classmethod
     def to_read(cls, story: Story) -> "Task":
         return cls(Kind.FETCH if story.changed_at is None else Kind.REVISIT, story.url, story.site)

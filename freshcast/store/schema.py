@@ -45,6 +45,7 @@ def _fetch_columns() -> list[Column[Any]]:
         Column("strikes", Integer, nullable=False, server_default="0"),
         Column("address", Text),
         Column("may_leave_site", Boolean, nullable=False, server_default=false()),
+        Column("has_given_items", Boolean, nullable=False, server_default=false()),
         Column("failures", Integer, nullable=False, default=0),
         Column("retry_at", Double, nullable=False, default=0.0),
         *(Column(name, Text) for name in hints),

@@ -1,5 +1,6 @@
 """SQLite: one file, and one crawl at a time."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from freshcast.errors import StoreError
 from freshcast.store.backend import Mode
 
 _BUSY_TIMEOUT_S = 30
+_MISTYPED_SERVER = re.compile(r"^\W*postgres[\w+]*:|password=|:[^/\\]*@", re.I)
 _CHOOSE_ANOTHER = "Nothing was changed. Name another file in FRESHCAST_DATABASE or --database."
 # The write lock is taken first: upgrading to it midway fails without waiting.
 _OPENINGS = {Mode.READ: "BEGIN", Mode.WRITE: "BEGIN IMMEDIATE"}
@@ -124,7 +126,7 @@ def _configure(connection: sqlite3.Connection, _record: object) -> None:
 
 def _path_in(location: str) -> Path:
     path: str | None = location
-    if "://" in location or "password=" in location:
+    if "://" in location or _MISTYPED_SERVER.search(location):
         try:
             url = make_url(location)
         except (ArgumentError, ValueError):

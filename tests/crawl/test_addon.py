@@ -58,20 +58,25 @@ def test_meta_marks_roles_and_quality_and_the_projects_scheduler_gets_the_unmana
 
 def test_a_crawl_spiders_sections_become_listings_and_its_domains_hold(lab):
     site, elsewhere = lab.site(), lab.site(1)
-    section = ["/news/1", "/"]
+    section = ["/", "/culture"]
     site.listed = ["/world", f"{elsewhere.url}news/1"]
     site.pages |= {
         "/world": lambda hit: front_page(section),
+        "/culture": in_turn(front_page([]), front_page(["/world", "/news/1"])),
         "/news/1": own_story(1, after='<a href="/news/related">Related</a>'),
         **{f"/news/{key}": own_story(key) for key in ("related", "2", "3")},
     }
-    crawl = lab.scrapy("rules", site).until(lambda: versions(lab, "news/related"))
+    crawl = lab.scrapy("rules", site, args=["-sDEPTH_LIMIT=4"])
+    crawl.until(lambda: versions(lab, "news/related"))
+    site.wait_for(crawl, "/world", 3)
     section.append("/news/2")
     crawl.until(lambda: versions(lab, "news/2")).stop()
     section.append("/news/3")
     lab.scrapy("rules", site).until(lambda: versions(lab, "news/3")).stop()
-    assert len(lab.notes("items")) == len(lab.exported()) == 4
-    assert lab.query("SELECT url FROM listings ORDER BY id") == [(site.url,), (f"{site.url}world",)]
+    assert len(lab.notes("items")) == 4
+    listings = [url.removeprefix(site.url) for (url,) in lab.query("SELECT url FROM listings")]
+    assert sorted(listings) == ["", "culture", "world"]
+    assert "cannot be stored" not in crawl.log
     assert elsewhere.hits == []
 
 
@@ -92,7 +97,8 @@ def test_a_sitemap_spiders_maps_are_listings_even_while_empty(lab):
 def test_json_is_compared_whole_and_posts_to_one_address_are_told_apart(lab):
     site, prices = lab.site(), {"a": 1, "b": 1}
     site.pages["/"] = json.dumps({"items": list(prices)})
-    site.pages["/item"] = lambda hit: json.dumps(
+    site.pages["/item"] = redirect("/item/", 307)
+    site.pages["/item/"] = lambda hit: json.dumps(
         {"id": (key := json.loads(hit.body)["id"]), "price": prices[key]}
     )
     crawl = lab.scrapy("api", site).until(lambda: len(site.asked("/item")) >= 6)
@@ -129,6 +135,17 @@ def test_a_callback_that_raises_loses_neither_its_story_nor_the_others(lab):
     crawl = lab.scrapy("plain", site).until(lambda: len(lab.notes("items")) == 2)
     crawl.kill()
     assert "Cannot read" in crawl.log
+    assert versions(lab, "news/1") == [1]
+
+
+def test_links_on_a_handled_error_page_are_managed_and_a_wall_is_no_change(lab):
+    site = lab.site(1)
+    site.pages["/world"] = Answer(404, front_page(["/news/1"]))
+    site.listed = ["/world"]
+    crawl = lab.scrapy("rules", site, args=["-sHTTPERROR_ALLOW_ALL=1"])
+    crawl.until(lambda: lab.notes("items"))
+    site.pages["/news/1"] = own_story(1, "Subscribe to continue reading.", count=0)
+    crawl.until(f"Cannot read {site.url}news/1").stop()
     assert versions(lab, "news/1") == [1]
 
 

@@ -13,6 +13,7 @@ import pytest
 
 from tests.support.lab import ROOT
 
+pytestmark = pytest.mark.sqlite
 SCRAPY = [sys.executable, "-m", "scrapy"]
 
 

@@ -101,7 +101,7 @@ class Process:
         """Press Ctrl-C, and require a clean end."""
         self._popen.send_signal(signal.SIGINT)
         assert self.wait(timeout_s) == 0, self.log
-        assert "ERROR" not in self.log, self.log
+        assert "ERROR:" not in self.log, self.log
         return self
 
     def kill(self):

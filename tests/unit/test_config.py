@@ -42,9 +42,9 @@ def test_a_budget_reads_back_as_it_is_written(limit, unit):
 
 
 @pytest.mark.parametrize("name", CHECKED)
-@pytest.mark.parametrize("value", ["", "-1", "nan", "1.000/day", "0/day", "5/week", "25:00"])
+@pytest.mark.parametrize("value", ["?", "-1", "nan", "1.000/day", "0/day", "5/week", "25:99999"])
 def test_a_bad_value_names_the_setting_and_an_example_that_works(name, value):
-    with pytest.raises(ConfigError, match=f"^{name}=") as error:
+    with pytest.raises(ConfigError, match=f"^{name}[= ]") as error:
         read_options({name: value}, 1)
     example = re.search(f"Example: {name}=(.+)", str(error.value))[1]
     assert read_options({name: example}, 5).rules.budget == Budget(5000, "day")

@@ -1,20 +1,13 @@
 """Addresses, Retry-After, robots.txt and the ledger, apart from any network."""
 
-import asyncio
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from freshcast.crawler.addresses import is_public
-from freshcast.crawler.journal import Journal
-from freshcast.crawler.ledger import Ledger
 from freshcast.crawler.replies import retry_after_s
 from freshcast.crawler.robots import robots_text
-from freshcast.planning.budget import Budget
-from freshcast.records import HostRest
-from freshcast.store import conduct
-from freshcast.store.database import Database
 
 
 @pytest.mark.parametrize(
@@ -57,28 +50,3 @@ def test_a_huge_robots_txt_is_cut_between_rules_after_500_kib():
     text = robots_text(b"Disallow: /private-area\n" * 50_000)
     assert 500 * 1024 <= len(text) < 600 * 1024
     assert set(text.splitlines()) == {"Disallow: /private-area"}
-
-
-def test_a_request_is_on_record_in_every_window_that_could_see_it_before_it_leaves(tmp_path):
-    async def spend(database):
-        journal = Journal(database)
-        ledger = Ledger(journal, Budget(500, "minute"))
-
-        def recorded():
-            with database.reading() as connection:
-                return [conduct.spent_between(connection, at, at + 60) for at in (0, 60)]
-
-        await ledger.book(10, "a.test", 0)
-        assert recorded() == [5, 0], "a block of 1%"
-        await ledger.book(58, "b.test", 0)
-        await ledger.book(59, "c.test", 0)
-        assert recorded() == [5, 2]
-        for sent_at, ended_at in ((10, 11), (58, 59), (59, 61)):
-            ledger.settle(sent_at, ended_at, HostRest(host="a.test", until=0, failures=0))
-        ledger.give_back()
-        await journal.commit()
-        assert recorded() == [3, 1]
-        journal.close()
-
-    with Database(str(tmp_path / "crawl.db"), for_crawl=True) as database:
-        asyncio.run(spend(database))

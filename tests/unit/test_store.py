@@ -31,16 +31,13 @@ def database(location):
         yield opened
 
 
-def poll(database, listing, urls, now, site_names=(A.site, B.site)):
-    with database.writing() as connection:
-        shown = pages.record_links(
-            connection,
-            listing,
-            [Entry(url) for url in urls],
-            now=now,
-            welcome=lambda new: [Arrival(unseen_at=now - 1)] * len(new),
-            site_names=site_names,
-        )
+def poll(database, listing, urls, now, site_names=(A.site, B.site), before_storing=lambda: None):
+    def welcome(new):
+        before_storing()
+        return [Arrival(unseen_at=now - 1)] * len(new)
+
+    entries, options = list(map(Entry, urls)), {"welcome": welcome, "site_names": site_names}
+    shown = database.write(lambda c: pages.record_links(c, listing, entries, now=now, **options))
     return [story for story, _ in shown.stories]
 
 
@@ -210,6 +207,7 @@ def test_another_programs_database_is_left_untouched(tmp_path):
         (".", "is a folder"),
         ("", "must name an SQLite file"),
         ("mysql://user:secret@db.test/news", "must name an SQLite file or a PostgreSQL"),
+        ("postgresql:/user:secret@db.test/news", "must name an SQLite file or a PostgreSQL"),
         ("host=db.test password=secret", "must name an SQLite file or a PostgreSQL"),
         ("postgresql://user:top@secret@db.test/news", "%40 for an @"),
         ("postgresql://user:secret@db.test:port/news", "not a valid PostgreSQL URL"),

@@ -22,19 +22,23 @@ _WIDENED = {
 def upgrade() -> None:
     for table in ("listings", "stories"):
         op.add_column(table, sa.Column("problem", sa.Text))
+        op.add_column(table, _flag("has_given_items"))
     op.add_column("stories", sa.Column("quality", sa.Double))
     for purpose in ("polls", "fetches", "revisits"):
         op.add_column(
             "spending", sa.Column(purpose, sa.Integer, nullable=False, server_default="0")
         )
-    pruned = sa.Column("is_pruned", sa.Boolean, nullable=False, server_default=sa.false())
-    op.add_column("versions", pruned)
+    op.add_column("versions", _flag("is_pruned"))
     op.create_index("ix_stories_by_change", "stories", ["changed_at"])
     op.create_index("ix_stories_live", "stories", ["site_id", "changed_at", "listed_since"])
     op.create_index("ix_hourly_counts_by_hour", "hourly_counts", ["hour"])
     _add_tables()
     if op.get_bind().dialect.name == "postgresql":
         _widen_keys()
+
+
+def _flag(name: str) -> sa.Column[bool]:
+    return sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false())
 
 
 def _add_tables() -> None:

@@ -1,0 +1,62 @@
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scrapy import Request, Spider
+
+from freshcast.crawler.stored_requests import StoredRequests
+
+URL = "https://a.test/x"
+KEYS = st.text(max_size=3) | st.integers() | st.just("freshcast_type")
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.floats(allow_nan=False) | st.text() | st.binary(),
+    lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(KEYS, inner),
+    max_leaves=6,
+)
+
+
+class Shop(Spider):
+    name = "shop"
+
+    def product(self, response):
+        return None
+
+
+class Waiting(Request):
+    def __init__(self, *args, wait_s=0, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.wait_s = wait_s
+
+
+@given(VALUES, st.binary(), st.binary(min_size=1))
+def test_a_request_comes_back_as_it_was_made(value, body, header):
+    spider = Shop()
+    options = {"cb_kwargs": {"a": value}, "meta": {"b": value}, "headers": {"X": [header, b"2"]}}
+    request = Request(URL, spider.product, "PUT", body=body, cookies={"c": "d"}, **options)
+    stored = StoredRequests(spider).asked(request, None).request
+    assert isinstance(stored, str)
+    rebuilt, _ = StoredRequests(spider).rebuilt(stored)
+    assert rebuilt.to_dict(spider=spider) == request.to_dict(spider=spider)
+
+
+@pytest.mark.parametrize(
+    ("request_", "warning"),
+    [
+        (Request(URL, meta={"day": date(2026, 1, 1)}), "meta['day'] holds a date"),
+        (Request(URL, meta={"freshcast_quality": "high"}), "no positive number"),
+        (Request(URL, meta={"freshcast_role": "lsting"}), "use 'listing', 'story', 'unmanaged'"),
+        (Waiting(URL, wait_s=5), "fetched once, unmanaged"),
+    ],
+)
+def test_what_cannot_be_used_is_named_once(request_, warning, caplog):
+    stored = StoredRequests(Shop())
+    for _ in range(2):
+        stored.asked(request_, stored.role_of(request_))
+    assert caplog.text.count(warning) == 1
+
+
+@pytest.mark.parametrize("stored", ['"callback": "renamed"', '"class": "os.system"'])
+def test_a_stored_request_can_name_only_what_the_spider_has(stored):
+    with pytest.raises(LookupError, match="no longer"):
+        StoredRequests(Shop()).rebuilt(f'{{"url": "{URL}", {stored}}}')
