@@ -1,6 +1,5 @@
 """Addresses, Retry-After, robots.txt and the ledger, apart from any network."""
 
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
