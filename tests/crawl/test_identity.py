@@ -48,7 +48,7 @@ def test_amp_copies_are_one_story_in_either_order_and_their_layout_is_no_edit(la
     crawl.stop()
     assert sorted(events(lab)) == [("new", "a"), ("new", "b"), ("new", "c | AMP")]
     assert not site.asked("/n/a/amp")
-    assert lab.query("SELECT round(sum(new_pages), 6) FROM hourly_counts") == [(0,)]
+    assert lab.query("SELECT round(1e6 * sum(new_pages)) FROM hourly_counts") == [(0,)]
 
 
 def test_a_new_slug_is_a_headline_edit_and_the_story_is_followed_there(lab):

@@ -112,7 +112,7 @@ def test_links_between_stories_are_recorded_for_the_link_model(lab):
 
     assert lab.query("SELECT count(*) FROM stories WHERE in_links = 1") == [(2,)]
     assert lab.query("SELECT count(*) FROM stories WHERE listed_since IS NOT NULL") == [(4,)]
-    result = lab.run("mediamodel", "fit", "--database", "freshcast.db", "--json")
+    result = lab.run("mediamodel", "fit", "--database", lab.database, "--json")
     assert json.loads(result.stdout)["host_matrix"] == {
         site.name: {site.name: 0.5, other.name: 0.5}
     }

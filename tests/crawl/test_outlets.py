@@ -4,6 +4,7 @@ import json
 import socket
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.web import Answer, own_story
@@ -61,6 +62,7 @@ def test_a_message_that_the_webhook_refuses_holds_up_neither_the_rest_nor_the_cr
     assert [hit.status for hit in receiver.hits] == [413] * 4 + [204]
 
 
+@pytest.mark.sqlite
 def test_metrics_are_served_on_loopback_and_a_port_in_use_is_explained(lab):
     site = lab.site(2)
     with socket.create_server(("127.0.0.1", 0)) as taken:

@@ -58,7 +58,7 @@ def test_many_sites_are_refitted_over_the_cores_and_their_history_can_be_backtes
     rates = [models[site.name].forecast.expected_in_hour(lab.now()) for site in sites]
     assert rates == pytest.approx(range(1, 9), rel=0.02)
 
-    result = lab.run("forecast", "--database", "freshcast.db", "--source", sites[0].name)
+    result = lab.run("forecast", "--database", lab.database, "--source", sites[0].name)
     assert "fitted on the 4d before" in result.stdout
     assert "backtested on the 1d after" in result.stdout
 

@@ -8,7 +8,6 @@ from typer.main import get_command
 
 from freshcast.cli import app
 from freshcast.config.options import SETTING_NAMES, read_options
-from freshcast.config.sites import read_sites
 from tests.support.lab import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -54,7 +53,7 @@ def test_every_command_line_shown_parses_and_every_setting_shown_is_valid(path):
     text, commands = path.read_text("utf-8"), dict(leaves(get_command(app)))
     for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
         for line in re.findall(r"(?:^|uv run |&& )freshcast ([^#>&\n]*)", block, re.MULTILINE):
-            typed = shlex.split(line)
+            typed = shlex.split(re.sub(r"\$\(.*?\)", "1", line))
             [(words, command)] = [c for c in commands.items() if c[0] == tuple(typed[: len(c[0])])]
             command.make_context("freshcast", typed[len(words) :])
     assert set(re.findall(r"FRESHCAST_[A-Z_]+", text)) <= set(SETTING_NAMES)
@@ -65,7 +64,8 @@ def test_every_command_line_shown_parses_and_every_setting_shown_is_valid(path):
 @each_page
 def test_every_link_leads_to_a_file_and_a_heading(path):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
-        assert (file := path.parent / target if target else path).exists(), target
+        file = path.parent / target if target else path
+        assert file.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.+)", file.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
