@@ -125,7 +125,8 @@ class Crawl:
         if shift := self.shift:
             await shift.end(is_last=is_last)
             self.shift, self.progress.sites = None, 0
-            gc.unfreeze()
+            if not is_last:  # or the process would search it all as it exits
+                gc.unfreeze()
 
     async def close(self) -> None:
         await self._nightly.stop()

@@ -95,6 +95,7 @@ def _run(job):
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:
-        importlib.import_module(name)
+        with suppress(ModuleNotFoundError):  # older Scrapy needs fewer
+            importlib.import_module(name)
     gc.freeze()  # or each child would copy and search it all as it exits
     _run(_next_job())

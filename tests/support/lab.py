@@ -28,19 +28,16 @@ FAST = {
 }
 # A Wednesday, 09:00 UTC: far from a day's end and from the nightly refit.
 MORNING = 1_767_776_400
+_SHARED_IMPORTS = ("freshcast.cli", "pydantic.type_adapter", "psycopg", "alembic.config")
 _CRAWL_IMPORTS = (
-    *("freshcast.cli", "freshcast.crawler.launch", "freshcast.crawler.handler"),
-    *("freshcast.crawler.bridge", "alembic.command", "psycopg"),
+    *_SHARED_IMPORTS,
+    *("freshcast.crawler.launch", "freshcast.crawler.handler", "freshcast.crawler.bridge"),
     *("scrapy.commands.shell", "scrapy.downloadermiddlewares.cookies", "scrapy.exporters"),
+    *("scrapy.commands.check", "scrapy.extensions.telnet", "aiohttp.web", "pydantic.fields"),
 )
 _COMMAND_IMPORTS = (
-    *(
-        "freshcast.cli",
-        "freshcast.refit",
-        "psycopg",
-        "freshcast.reports.figures",
-        "statsmodels.tsa.api",
-    ),
+    *_SHARED_IMPORTS,
+    *("freshcast.refit", "freshcast.reports.figures", "statsmodels.tsa.api"),
 )
 
 
@@ -85,12 +82,14 @@ class Process:
         """Wait for a function to be true, or for a string to appear in the log."""
         check = (lambda: condition in self.log) if isinstance(condition, str) else condition
         deadline = time.monotonic() + timeout_s
-        while not check():
-            has_ended = self._popen.poll() is not None
-            assert check() or not has_ended, f"the crawl ended early:\n{self.log}"
-            assert time.monotonic() < deadline, f"timed out:\n{self.log}"
-            time.sleep(0.01)
-        return self
+        while True:
+            has_ended, began_at = self._popen.poll() is not None, time.monotonic()
+            if check():
+                return self
+            assert not has_ended, f"the crawl ended early:\n{self.log}"
+            assert began_at < deadline, f"timed out:\n{self.log}"
+            # A check that asks a database must leave the cores to the crawl.
+            time.sleep(min(0.01 + 10 * (time.monotonic() - began_at), 0.25))
 
     def wait(self, timeout_s=40, may_crash=False):
         status = self._popen.wait(timeout_s)

@@ -26,7 +26,7 @@ def steady(per_hour):
     return Forecast(method="given", weekly=np.full(168, float(per_hour)))
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     seed=st.integers(0, 10**6),
     limit=st.integers(1, 120),

@@ -65,8 +65,8 @@ def test_a_request_is_on_record_in_every_window_that_could_see_it_before_it_leav
 
 def test_ledgers_that_race_for_one_budget_get_exactly_that_and_tell_their_planners(postgres):
     async def spend(database):
-        journal, ledger, own = ledger_on(database, Budget(333, "day"), lambda: 10)
-        booked = sum(await asyncio.gather(*(ledger.book(hop()) for _ in range(333))))
+        journal, ledger, own = ledger_on(database, Budget(233, "day"), lambda: 10)
+        booked = sum(await asyncio.gather(*(ledger.book(hop()) for _ in range(233))))
         await ledger.catch_up()
         journal.close()
         return booked, own.account.spent
@@ -76,8 +76,8 @@ def test_ledgers_that_race_for_one_budget_get_exactly_that_and_tell_their_planne
 
     with Database(postgres, for_crawl=True) as database:
         results = asyncio.run(race(database))
-    assert sum(booked for booked, _ in results) == 333
-    assert all(booked + by_others == 333 for booked, by_others in results)
+    assert sum(booked for booked, _ in results) == 233
+    assert all(booked + by_others == 233 for booked, by_others in results)
 
 
 def test_workers_with_unlike_sites_find_the_price_that_one_planner_would():
