@@ -1,7 +1,10 @@
 """The add-on that puts Freshcast's scheduler under a spider."""
 
 import logging
+import sys
 import time
+from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from scrapy.crawler import Crawler
@@ -59,8 +62,7 @@ class Addon:
 
     def update_settings(self, settings: Settings) -> None:
         spider = self._crawler.spider
-        # Commands such as `scrapy shell` have no spider yet.
-        if spider is None:
+        if spider is None or _is_trial():
             return
         is_news = any(base.__module__ == _SPIDER_MODULE for base in type(spider).__mro__)
         is_named = is_news or "FRESHCAST_SPIDERS" in settings
@@ -94,6 +96,13 @@ def bridge_of(crawler: Crawler) -> "Bridge":
     assert addon is not None
     assert addon.bridge is not None
     return addon.bridge
+
+
+def _is_trial() -> bool:
+    """These commands try out a spider's callbacks, and would never end under the add-on."""
+    # Scrapy takes the command's name out of `sys.argv`.
+    typed = (word for before, word in pairwise(sys.orig_argv) if Path(before).stem == "scrapy")
+    return next(typed, "") in ("parse", "check", "fetch", "view", "shell")
 
 
 def _check_reactor(settings: Settings) -> None:

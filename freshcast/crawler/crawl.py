@@ -11,14 +11,14 @@ from contextlib import suppress
 from freshcast.config.options import cautions
 from freshcast.crawler.briefing import brief
 from freshcast.crawler.callbacks import Callback, Role
-from freshcast.crawler.crew import Alone, Crew
+from freshcast.crawler.crew import Alone, Crew, Term
 from freshcast.crawler.exchange import Hop, Reply
 from freshcast.crawler.nightly import NightlyRefit
 from freshcast.crawler.progress import Progress
 from freshcast.crawler.shift import Shift, needs_in
 from freshcast.crawler.startup import Setup
 from freshcast.crawler.webhook import Webhook
-from freshcast.errors import ConfigError, FreshcastError, OutageError, StoreError
+from freshcast.errors import FreshcastError, OutageError, StoreError
 from freshcast.records import Site
 from freshcast.terminal import counted
 
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 # While a thread reads a page, the reactor waits this long for the interpreter after every system
 # call. Python's usual 5 ms adds up to requests that leave late.
-_THREAD_SWITCH_S = 0.0001
+_THREAD_SWITCH_S = 0.0003
 
 
 class Crawl:
@@ -52,7 +52,9 @@ class Crawl:
         if options.webhook:
             self._webhook = Webhook(options.webhook, database, setup.spider, self._has_first_site)
         if options.metrics:
-            self._serve_metrics(options.metrics)
+            from freshcast.crawler.metrics import serve
+
+            serve(options.metrics, self.progress, setup)
 
     def start(self) -> None:
         self.setup.resources.callback(sys.setswitchinterval, sys.getswitchinterval())
@@ -142,20 +144,6 @@ class Crawl:
         share, sites = self._share, self.setup.source.sites
         return self.may_send and bool(share and share[0] == sites[0])
 
-    def _serve_metrics(self, address: tuple[str, int]) -> None:
-        from freshcast.crawler.metrics import serving
-
-        try:
-            self.setup.resources.enter_context(serving(address, self.progress.values))
-        except OSError as error:
-            problem = (
-                f"Cannot serve FRESHCAST_METRICS on {address[0]}, port {address[1]}: "
-                f"{error.strerror}. Choose another port, or an address of this machine."
-            )
-            if not self.setup.database.is_shared:
-                raise ConfigError(problem) from error
-            logger.warning("%s This worker goes on without.", problem)
-
     def _close(self, hop: Hop) -> bool:
         """False if its shift has given it up, or is about to."""
         if hop.is_closed or not self.shift or self.shift.failure:
@@ -171,13 +159,12 @@ class Crawl:
         if await self._crew.share_of(sites) is not self._share:
             await self.end_shift()
             share = await self._crew.share_of(sites)
-            await self._crew.keep_only_share()
-            await self._begin_shift(share)
+            await self._begin_shift(share, await self._crew.begin_term())
         if self.shift:
             async with self._crew.patience():
                 await self.shift.keep_house()
 
-    async def _begin_shift(self, share: Sequence[Site]) -> None:
+    async def _begin_shift(self, share: Sequence[Site], term: Term) -> None:
         setup, crew = self.setup, self._crew
         is_first = not self._announced
         if self._is_paused:
@@ -197,11 +184,11 @@ class Crawl:
             gc.disable()
             try:
                 peers = needs_in(crew.peer_reports)
-                briefing = await asyncio.to_thread(brief, setup, share, peers, crew.fence)
+                briefing = await asyncio.to_thread(brief, setup, share, peers, term.fence)
             finally:
                 gc.enable()
             gc.freeze()
-            self.shift = Shift(setup, share, briefing, crew, self.progress, self.wake)
+            self.shift = Shift(setup, share, briefing, crew, term, self.progress, self.wake)
             self.progress.account, self.progress.sites = briefing.planner.account, len(share)
             self.wake()
         if is_first:

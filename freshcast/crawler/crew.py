@@ -1,4 +1,4 @@
-"""Which sites and hosts are this process's: all on SQLite, and on PostgreSQL a leased share."""
+"""Which sites are this process's: all on SQLite, and on PostgreSQL a leased share."""
 
 import asyncio
 import logging
@@ -8,14 +8,16 @@ import secrets
 import socket
 import time
 import zlib
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
+from freshcast.crawler.host_leases import HostLeases
 from freshcast.errors import OutageError, StoreError
-from freshcast.records import HostRest, Site
-from freshcast.store import conduct, leases
+from freshcast.records import Site
+from freshcast.store import leases
 from freshcast.store.database import Connection, Database
 from freshcast.store.leases import Kind
 from freshcast.urls import host_of
@@ -28,9 +30,16 @@ LEASE_S = 15.0
 BEAT_S = 1.0
 # A worker stops sending when this share of its lease has passed, well before another can start.
 _TRUSTED_SHARE = 2 / 3
-# A host that two workers want stays with each for this long, beyond the rest that it is owed.
-_TURN_S = 2.0
 _LONGEST_GOODBYE_S = 3.0
+
+
+class Term(NamedTuple):
+    """What one shift may do. A later one has its own, so nothing left over can pass for it."""
+
+    fence: Callable[[Connection], None]
+    """Begins a transaction that can only be committed while the worker has its leases."""
+    hosts: HostLeases | None
+    """None if all are free to use."""
 
 
 class Alone:
@@ -51,39 +60,20 @@ class Alone:
         """The same object, for as long as the share stays the same."""
         return sites
 
-    async def keep_only_share(self) -> None:
+    async def begin_term(self) -> Term:
         """Let go of every host, and of sites beyond the share. Nothing may be using them."""
+        return Term(fence=lambda connection: None, hosts=None)
 
     def patience(self) -> AbstractAsyncContextManager[None]:
         """Raises OutageError if what is done within waits too long for the database."""
         return nullcontext()
-
-    def fence(self, connection: Connection) -> None:
-        """Begin a transaction that may only be committed while this worker has its leases."""
-
-    def holds(self, host: str) -> bool:
-        return True
-
-    async def lease(self, host: str, now: float) -> HostRest | None:
-        """The rest that the host is owed; None while another worker has it."""
-        raise NotImplementedError("every host is held")
-
-    def stop_using_wanted_hosts(self) -> Collection[str]:
-        """The hosts to `hand_over`, once their requests have ended and their rests are stored."""
-        return ()
-
-    async def hand_over(self, hosts: Sequence[str]) -> None:
-        raise NotImplementedError("no host is wanted")
 
     async def leave(self) -> None:
         """Let the others take over at once."""
 
 
 class Crew(Alone):
-    """Sites are shared out by the host of their first listing, so hosts seldom change hands.
-
-    A story or a redirect may still lead to any host, which is then leased, or asked for.
-    """
+    """One of several workers. Sites are shared out by the host of their first listing."""
 
     def __init__(self, database: Database, spider: str) -> None:
         self._database, self._spider = database, spider
@@ -97,10 +87,7 @@ class Crew(Alone):
         self._share: Sequence[Site] = ()
         self._homes = self._held = self._kept = frozenset[str]()
         self._shared_out: frozenset[str] | None = None
-        self._hosts: set[str] = set()
-        self._wanted: list[str] = []
-        self._turn_ends: dict[str, float] = {}
-        self._yielding: set[str] = set()
+        self._hosts: HostLeases | None = None
 
     @property
     def failure(self) -> StoreError | None:
@@ -125,10 +112,11 @@ class Crew(Alone):
             self._share = [site for site in sites if host_of(site.home) in self._kept]
         return self._share
 
-    async def keep_only_share(self) -> None:
-        self._forget_hosts()
+    async def begin_term(self) -> Term:
         await self._ask(lambda connection: leases.release(connection, Kind.HOST, None, self._name))
         await self._ask(self._release_spare_sites)
+        self._hosts = HostLeases(self._name, self._ask)
+        return Term(fence=partial(leases.fence, name=self._name), hosts=self._hosts)
 
     @asynccontextmanager
     async def patience(self) -> AsyncIterator[None]:
@@ -137,40 +125,6 @@ class Crew(Alone):
                 yield
         except TimeoutError:
             raise OutageError(f"{self._database.name} has stopped answering.") from None
-
-    def fence(self, connection: Connection) -> None:
-        leases.fence(connection, self._name)
-
-    def holds(self, host: str) -> bool:
-        return host in self._hosts
-
-    async def lease(self, host: str, now: float) -> HostRest | None:
-        def claim(connection: Connection) -> HostRest | None:
-            if leases.claim(connection, Kind.HOST, [host], self._name):
-                return conduct.rest_of(connection, host)
-            leases.ask_for(connection, host, self._name)
-            return None
-
-        rest = None if host in self._yielding else await self._ask(claim)
-        if rest is None or host in self._yielding:
-            return None
-        self._hosts.add(host)
-        self._turn_ends[host] = _uptime_s() + max(0.0, rest.until - now) + _TURN_S
-        return rest
-
-    def stop_using_wanted_hosts(self) -> Collection[str]:
-        wanted, self._wanted, now = self._wanted, [], _uptime_s()
-        self._yielding.update(
-            h for h in wanted if self._turn_ends.setdefault(h, now + _TURN_S) < now
-        )
-        self._hosts -= self._yielding
-        return self._yielding
-
-    async def hand_over(self, hosts: Sequence[str]) -> None:
-        await self._ask(lambda connection: leases.hand_over(connection, hosts, self._name))
-        for host in hosts:
-            self._yielding.discard(host)
-            self._turn_ends.pop(host, None)
 
     async def leave(self) -> None:
         self._stop_heart()
@@ -189,7 +143,6 @@ class Crew(Alone):
             leases.join(connection, self._name, self._team, LEASE_S)
 
         self._stop_heart()
-        self._forget_hosts()
         self._shared_out, self._short_since = None, _uptime_s()
         await self._ask(join)
         await self._beat()
@@ -204,7 +157,9 @@ class Crew(Alone):
 
     async def _beat(self) -> None:
         began_at = _uptime_s()
-        self._wanted = await self._ask(self._renew)
+        wanted = await self._ask(self._renew)
+        if self._hosts is not None:
+            self._hosts.wanted = wanted
         self._trusted_until = began_at + _TRUSTED_SHARE * LEASE_S
 
     def _renew(self, connection: Connection) -> list[str]:
@@ -261,9 +216,6 @@ class Crew(Alone):
     def _stop_heart(self) -> None:
         if self._heart:
             self._heart.cancel()
-
-    def _forget_hosts(self) -> None:
-        self._hosts, self._wanted, self._turn_ends, self._yielding = set(), [], {}, set()
 
 
 def _uptime_s() -> float:

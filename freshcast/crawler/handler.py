@@ -34,6 +34,7 @@ class DownloadHandler(HTTP11DownloadHandler):
         if (hop := request.meta.get(HOP)) is None:
             return await super().download_request(request)
         if not self._crawl.may_leave(hop):
+            hop.has_left = False
             raise IgnoreRequest("its shift is ending")
         try:
             # The shift sets the deadline if it gives up waiting.

@@ -1,24 +1,28 @@
 """The crawl's statistics, served to Prometheus."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import logging
+from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from freshcast.crawler.progress import GAUGES
+from freshcast.crawler.progress import GAUGES, Progress
+from freshcast.crawler.startup import Setup
+from freshcast.errors import ConfigError
+
+logger = logging.getLogger(__name__)
 
 
 class _Statistics(Collector):
-    def __init__(self, values: Callable[[], Mapping[str, int]]) -> None:
-        self._values = values
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
 
     def collect(self) -> Iterator[Metric]:
         requests = CounterMetricFamily(
             "freshcast_requests", "Requests charged to the budget.", labels=["purpose"]
         )
-        for name, value in self._values().items():
+        for name, value in self._progress.values().items():
             if name.startswith("requests/"):
                 requests.add_metric([name.removeprefix("requests/")], value)
             elif name != "requests":
@@ -27,15 +31,22 @@ class _Statistics(Collector):
         yield requests
 
 
-@contextmanager
-def serving(address: tuple[str, int], values: Callable[[], Mapping[str, int]]) -> Iterator[None]:
-    """Raises OSError if it cannot listen there."""
+def serve(address: tuple[str, int], progress: Progress, setup: Setup) -> None:
+    """Until the crawl ends. Workers on one machine have one setting, so they may do without."""
     registry = CollectorRegistry()
-    registry.register(_Statistics(values))
+    registry.register(_Statistics(progress))
     ProcessCollector(registry=registry)
-    server, _ = start_http_server(address[1], address[0], registry)
+    host, port = address
     try:
-        yield
-    finally:
-        server.shutdown()
-        server.server_close()
+        server, _ = start_http_server(port, host, registry)
+    except OSError as error:
+        problem = (
+            f"Cannot serve FRESHCAST_METRICS on {host}, port {port}: {error.strerror}. "
+            "Choose another port, or an address of this machine."
+        )
+        if not setup.database.is_shared:
+            raise ConfigError(problem) from error
+        logger.warning("%s This worker goes on without.", problem)
+        return
+    setup.resources.callback(server.server_close)
+    setup.resources.callback(server.shutdown)

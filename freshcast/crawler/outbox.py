@@ -6,9 +6,9 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
 
-from freshcast.crawler.crew import Alone
 from freshcast.crawler.desk import Desk
 from freshcast.crawler.exchange import Hop, Reply
+from freshcast.crawler.host_leases import HostLeases
 from freshcast.crawler.ledger import Ledger
 from freshcast.errors import StoreError
 from freshcast.records import HostRest
@@ -20,10 +20,12 @@ _LONGEST_GUARD_S = 1.0
 
 
 class Outbox:
-    def __init__(self, desk: Desk, ledger: Ledger, crew: Alone, wake: Callable[[], None]) -> None:
+    def __init__(
+        self, desk: Desk, ledger: Ledger, leases: HostLeases | None, wake: Callable[[], None]
+    ) -> None:
         """`wake` is called when there may be something new to send."""
         self._desk, self._planner, self._clock = desk, desk.planner, desk.clock
-        self._ledger, self._crew, self._wake = ledger, crew, wake
+        self._ledger, self._leases, self._wake = ledger, leases, wake
         self.hops: dict[str, Hop] = {}
         """By host."""
         self.readings: set[asyncio.Task[None]] = set()
@@ -37,18 +39,22 @@ class Outbox:
         return bool(self.hops or self._chores)
 
     @property
+    def awaits_answers(self) -> bool:
+        return bool(self._chores) or any(hop.has_left for hop in self.hops.values())
+
+    @property
     def is_full(self) -> bool:
         """Or all that is due would be paid for at once, and its pages would wait in memory."""
         return len(self._chores) >= _MOST_CHORES or len(self.readings) >= _MOST_READINGS
 
     def has_lease(self, host: str) -> bool:
         """If not, it is asked for, and rests meanwhile."""
-        if is_held := self._crew.holds(host):
-            return is_held
+        if self._leases is None or host in self._leases:
+            return True
         self._rest(host)
         if host not in self._leasing:
             self._leasing.add(host)
-            self._in_background(self._lease(host))
+            self._in_background(self._lease(self._leases, host))
         return False
 
     def book(self, hop: Hop, now: float, put_back: Callable[[Hop], None]) -> bool:
@@ -89,7 +95,10 @@ class Outbox:
             hop.is_closed = True
             if hop.deadline and not hop.deadline.expired():
                 hop.deadline.reschedule(0)
-            self.end(hop, Reply(), self._clock())
+            if hop.has_left:
+                self.end(hop, Reply(), self._clock())
+            else:
+                self.cancel(hop)
 
     async def _book(self, hop: Hop, put_back: Callable[[Hop], None]) -> None:
         if await self._ledger.book(hop):
@@ -100,8 +109,8 @@ class Outbox:
             self._rest(hop.grant.host)
             put_back(hop)
 
-    async def _lease(self, host: str) -> None:
-        rest = await self._crew.lease(host, self._clock())
+    async def _lease(self, leases: HostLeases, host: str) -> None:
+        rest = await leases.lease(host, self._clock())
         self._leasing.remove(host)
         if rest:
             guarded = self._clock() + min(self._planner.host_delay_s(host), _LONGEST_GUARD_S)

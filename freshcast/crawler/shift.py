@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from freshcast.crawler.briefing import Briefing
 from freshcast.crawler.callbacks import Callback
-from freshcast.crawler.crew import Alone
+from freshcast.crawler.crew import Alone, Term
 from freshcast.crawler.desk import Desk
 from freshcast.crawler.dispatcher import Dispatcher
 from freshcast.crawler.exchange import Hop, Reply
@@ -52,6 +52,7 @@ class Shift:
         share: Sequence[Site],
         briefing: Briefing,
         crew: Alone,
+        term: Term,
         progress: Progress,
         wake: Callable[[], None],
     ) -> None:
@@ -61,7 +62,8 @@ class Shift:
         self._last_refit_at = briefing.last_refit_at
         self._peer_reports: Sequence[str] = ()
         self._standing_due = 0.0
-        self._journal = Journal(setup.database, crew.fence)
+        self._journal = Journal(setup.database, term.fence)
+        self._hosts = term.hosts
         self.desk = desk = Desk(
             spider=setup.spider,
             clock=setup.clock,
@@ -82,7 +84,7 @@ class Shift:
             polls = Polls(desk, robots, briefing.reception, discovers=options.discovers)
             self._recorder = Recorder(desk, polls, Visits(desk, options.change_test))
         self._ledger = Ledger(self._journal, self.planner, setup.clock, briefing.spent)
-        self._outbox = Outbox(desk, self._ledger, crew, wake)
+        self._outbox = Outbox(desk, self._ledger, term.hosts, wake)
         self.dispatcher = Dispatcher(desk, self._recorder, robots, self._outbox, once=options.once)
 
     @property
@@ -90,9 +92,8 @@ class Shift:
         return self._journal.failure or self._crew.failure
 
     def receive(self, hop: Hop, reply: Reply, callback: Callback) -> None:
-        self._outbox.readings.add(
-            reading := asyncio.create_task(self._receive(hop, reply, callback))
-        )
+        reading = asyncio.create_task(self._receive(hop, reply, callback))
+        self._outbox.readings.add(reading)
         reading.add_done_callback(self._outbox.readings.discard)
         reading.add_done_callback(callback.skip)
 
@@ -110,7 +111,7 @@ class Shift:
 
     async def end(self, *, is_last: bool) -> None:
         self.is_ending, deadline = True, time.monotonic() + _GRACE_S
-        while self._outbox.hops and not self.failure and time.monotonic() < deadline:
+        while self._outbox.awaits_answers and not self.failure and time.monotonic() < deadline:
             await asyncio.sleep(0.01)
         self._outbox.give_up()
         if self._outbox.readings:
@@ -142,10 +143,11 @@ class Shift:
             self._peer_reports = reports
             self.planner.observe_peers(needs_in(reports))
         await self._ledger.catch_up()
-        wanted = self._crew.stop_using_wanted_hosts()
-        if idle := [host for host in wanted if host not in self._outbox.hops]:
+        if self._hosts is None:
+            return
+        if idle := [h for h in self._hosts.stop_using_wanted() if h not in self._outbox.hops]:
             await self._journal.commit()
-            await self._crew.hand_over(idle)
+            await self._hosts.hand_over(idle)
 
     async def _take_up_refit(self) -> None:
         refit_at = await self._journal.read(history.last_refit_at)

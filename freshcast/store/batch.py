@@ -16,7 +16,7 @@ from freshcast.records import (
     add_tallies,
 )
 from freshcast.store import conduct, history, identities, pages, sightings, versions
-from freshcast.store.database import Connection, Database
+from freshcast.store.database import Connection
 
 
 @dataclass
@@ -62,6 +62,3 @@ class Batch:
         conduct.save_robots_files(connection, self.robots_files)
         # Last, since every worker wants the same row.
         conduct.add_spending(connection, self.spending)
-
-    def write(self, database: Database) -> None:
-        database.write(self.apply)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, exists, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, insert, select, update
 
 from freshcast.records import Story
 from freshcast.store.rows import STORIES, from_row, in_chunks, insert_new, site_id, story_id
@@ -45,6 +45,13 @@ _KNOWN = select(
     stories.c.changed_at.is_not(None),
     stories.c.listed_since.is_not(None),
 )
+_SHARING = (
+    _KNOWN.join(clues)
+    .where(clues.c.clue == bindparam("clue"))
+    .order_by(clues.c.story_id.desc())
+    .limit(_CANDIDATES_PER_CLUE)
+)
+_SHARING_TEXT = _SHARING.where(stories.c.site_id == site_id(bindparam("site")))
 
 
 def story_ids(connection: Connection, keys: Sequence[str]) -> dict[str, int]:
@@ -85,11 +92,8 @@ def candidates(connection: Connection, site: str, traits: Traits) -> list[Known]
     """
     found = [owner(connection, traits.canonical)] if traits.canonical else []
     for clue in traits.clues:
-        query = _KNOWN.join(clues).where(clues.c.clue == clue)
-        if clue.startswith(TEXT_CLUE):
-            query = query.where(stories.c.site_id == site_id(site))
-        latest = query.order_by(clues.c.story_id.desc()).limit(_CANDIDATES_PER_CLUE)
-        found += [Known(*row) for row in connection.execute(latest)]
+        query = _SHARING_TEXT if clue.startswith(TEXT_CLUE) else _SHARING
+        found += [Known(*row) for row in connection.execute(query, {"clue": clue, "site": site})]
     return [known for known in dict.fromkeys(found) if known and known.is_read]
 
 

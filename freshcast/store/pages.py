@@ -27,6 +27,10 @@ Welcome = Callable[[Sequence[Entry]], Sequence[Arrival]]
 _IS_CURRENT = placements.c.unlisted_at.is_(None)
 _STORY_FIELDS, _HINT_FIELDS = ([f.name for f in fields(kind)] for kind in (Story, FetchHints))
 _LISTING_ID = select(listings.c.id).where(listings.c.url == bindparam("url"))
+_UPDATES = {table: update(table).filter_by(url=bindparam("key")) for table in (listings, stories)}
+# In-links are counted by the store, which also hears of those to stories that left memory. The
+# others never change.
+_NOT_SAVED = ("in_links", "url", "site", "position", "first_seen_at", "unseen_at", "quality")
 _ADD_STORIES = insert(stories).returning(stories.c.url, stories.c.id)
 
 
@@ -152,25 +156,30 @@ def save_listings(
         if not listing.is_active:
             key = connection.scalar(_LISTING_ID, {"url": listing.url})
             _place(connection, key, {}, listing.polled_at or 0.0)
-    _save(connection, listings, states)
-    _save(connection, listings, hints)
+    _save(connection, listings, states, hints)
 
 
 def save_stories(
     connection: Connection, states: Mapping[str, Story], hints: Mapping[str, FetchHints]
 ) -> None:
-    _save(connection, stories, states)
-    _save(connection, stories, hints)
+    _save(connection, stories, states, hints)
 
 
 def _save(
-    connection: Connection, table: Table, by_url: Mapping[str, Listing | Story | FetchHints]
+    connection: Connection,
+    table: Table,
+    states: Mapping[str, Listing | Story],
+    hints: Mapping[str, FetchHints],
 ) -> None:
-    # In-links are counted by the store, which also hears of those to stories that left memory.
-    kept = ("url", "site", "in_links")
-    rows = [{"key": url, **to_row(record, without=kept)} for url, record in by_url.items()]
-    if rows:
-        connection.execute(update(table).where(table.c.url == bindparam("key")), rows)
+    """Each row is written once. One statement serves all that have the same parts."""
+    by_parts: dict[tuple[bool, bool], list[dict[str, object]]] = {}
+    for url in sorted(states.keys() | hints.keys()):
+        row: dict[str, object] = {"key": url}
+        for record in filter(None, (states.get(url), hints.get(url))):
+            row |= to_row(record, without=_NOT_SAVED)
+        by_parts.setdefault((url in states, url in hints), []).append(row)
+    for rows in by_parts.values():
+        connection.execute(_UPDATES[table], rows)
 
 
 def _take_in(

@@ -5,7 +5,17 @@ from dataclasses import fields
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import Connection, Insert, Row, RowMapping, ScalarSelect, Select, Table, select
+from sqlalchemy import (
+    BindParameter,
+    Connection,
+    Insert,
+    Row,
+    RowMapping,
+    ScalarSelect,
+    Select,
+    Table,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from freshcast.store.schema import sites, stories
@@ -35,11 +45,11 @@ def _names(kind: Any, without: tuple[str, ...]) -> list[str]:  # noqa: ANN401
     return [field.name for field in fields(kind) if field.name not in without]
 
 
-def site_id(name: str) -> ScalarSelect[Any]:
+def site_id(name: str | BindParameter[str]) -> ScalarSelect[Any]:
     return select(sites.c.id).where(sites.c.name == name).scalar_subquery()
 
 
-def story_id(url: str) -> ScalarSelect[Any]:
+def story_id(url: str | BindParameter[str]) -> ScalarSelect[Any]:
     return select(stories.c.id).where(stories.c.url == url).scalar_subquery()
 
 

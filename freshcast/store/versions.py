@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from sqlalchemy import Connection, RowMapping, exists, insert, select
+from sqlalchemy import Connection, RowMapping, bindparam, exists, insert, select
 
 from freshcast.records import Version
 from freshcast.store.database import Database
@@ -24,6 +24,9 @@ _VERSIONS = (
     .join(stories, stories.c.id == versions.c.story_id)
     .join(sites, sites.c.id == versions.c.site_id)
 )
+_ADD = insert(versions).values(
+    story_id=story_id(bindparam("url")), site_id=site_id(bindparam("site"))
+)
 
 
 class PrunedVersion(Version):
@@ -36,15 +39,14 @@ class PrunedVersion(Version):
 
 
 def add_version(connection: Connection, version: Version) -> None:
-    connection.execute(
-        insert(versions).values(
-            story_id=story_id(version.url),
-            site_id=site_id(version.site),
-            text_zlib=zlib.compress(version.text.encode()),
-            diff_json=None if version.diff is None else json.dumps(version.diff),
-            **to_row(version, without=("url", "site", "text", "first_seen_at", "diff")),
-        )
-    )
+    row = {
+        "url": version.url,
+        "site": version.site,
+        "text_zlib": zlib.compress(version.text.encode()),
+        "diff_json": None if version.diff is None else json.dumps(version.diff),
+        **to_row(version, without=("url", "site", "text", "first_seen_at", "diff")),
+    }
+    connection.execute(_ADD, row)
 
 
 def latest_versions(connection: Connection, url: str, count: int) -> list[Version]:

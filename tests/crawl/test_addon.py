@@ -1,6 +1,7 @@
 """Other people's spiders, unchanged, in a project whose package is named `crawler`."""
 
 import json
+import sys
 
 from tests.support.lab import gaps
 from tests.support.web import Answer, front_page, in_turn, own_story, redirect, sitemap
@@ -162,8 +163,12 @@ def test_once_does_what_is_due_and_exits_and_other_spiders_still_finish(lab):
     assert site.paths == ["/", "/news/4"]
 
     before = lab.query("SELECT * FROM spending")
-    assert lab.scrapy("finite", site, SPIDERS="plian").wait() == 0
+    finite = lab.scrapy("finite", site, SPIDERS="plian")
+    assert finite.wait() == 0
+    assert "names 'plian', but the project's spiders are" in finite.log
     assert versions(lab, "news/4") == [None]
+    trial = [sys.executable, "-m", "scrapy", "parse", "--spider=plain", "-aurls=x", site.url]
+    assert lab.start(trial).wait() == 0
     assert lab.query("SELECT * FROM spending") == before
 
 

@@ -124,7 +124,7 @@ class Seeded:
             history.save_models(connection, site, SiteModels(forecast), NOW - 6 * HOUR)
 
     def write(self, **changes):
-        Batch(**changes).write(self.database)
+        self.database.write(Batch(**changes).apply)
 
     def sql(self, statement):
         with self.database.writing() as connection:

@@ -129,7 +129,7 @@ def test_a_story_on_two_sites_is_one_record_that_outlives_its_first_site(databas
 
 def test_an_abandoned_story_gets_another_chance_only_when_it_is_put_up_afresh(database):
     [story] = poll(database, A, ["x"], now=1)
-    Batch(stories={"x": replace(story, is_abandoned=True)}).write(database)
+    database.write(Batch(stories={"x": replace(story, is_abandoned=True)}).apply)
     assert poll(database, A, ["x"], now=2)[0].is_abandoned
     poll(database, A, [], now=3)
     assert not poll(database, A, ["x"], now=4)[0].is_abandoned
@@ -138,13 +138,14 @@ def test_an_abandoned_story_gets_another_chance_only_when_it_is_put_up_afresh(da
 def test_a_storys_life_has_each_edit_between_two_looks_and_dated_only_if_the_stamp_fits(database):
     [story, _] = poll(database, A, ["read", "unread"], now=100)
     stamps = [(101, None, None), (200, 150, 170), (300, 250, 170)]
-    Batch(
+    batch = Batch(
         stories={"read": replace(story, published_at=99.25, changed_at=300, checked_at=400)},
         versions=[
             replace(version("read", n), fetched_at=at, unchanged_at=before, modified_at=claim)
             for n, (at, before, claim) in enumerate(stamps, start=1)
         ],
-    ).write(database)
+    )
+    database.write(batch.apply)
     with database.reading() as connection:
         (_, life), (_, no_life) = lives.crawled(connection, A.site, 0)
         assert links.link_graph(connection).born.tolist() == [99.25]
@@ -167,7 +168,7 @@ def test_a_link_is_kept_and_counted_once_and_only_to_another_known_story(databas
     with database.writing() as connection:
         assert links.record_story_links(connection, "x", ["x", "y", "z"], 2) == [("y", A.site)]
         assert links.record_story_links(connection, "x", ["y"], 3) == []
-    Batch(stories={"y": target}).write(database)  # a state from before the link
+    database.write(Batch(stories={"y": target}).apply)  # a state from before the link
     assert [story.in_links for story in poll(database, A, ["x", "y"], now=4)] == [0, 1]
 
 
@@ -175,7 +176,7 @@ def test_versions_come_back_whole_and_in_order_however_many(database):
     urls = [f"story-{n}" for n in range(1200)]
     poll(database, A, urls, now=1)
     stored = [version(url) for url in urls]
-    Batch(versions=stored).write(database)
+    database.write(Batch(versions=stored).apply)
     assert list(versions.all_versions(database)) == stored
 
 
@@ -185,7 +186,7 @@ def test_a_batch_that_fills_the_disk_is_explained_and_leaves_nothing_behind(data
     with database.reading() as connection:
         connection.exec_driver_sql("PRAGMA max_page_count = 1")
     with pytest.raises(StoreError, match="The disk is full"):
-        Batch(versions=[version("x", n) for n in range(1, 200)]).write(database)
+        database.write(Batch(versions=[version("x", n) for n in range(1, 200)]).apply)
     assert list(versions.all_versions(database)) == []
 
 
