@@ -25,8 +25,8 @@ from freshcast.terminal import counted
 logger = logging.getLogger(__name__)
 
 # While a thread reads a page, the reactor waits this long for the interpreter after every system
-# call. Python's usual 5 ms adds up to requests that leave late.
-_THREAD_SWITCH_S = 0.0003
+# call. Python's usual 5 ms adds up to requests that leave late; much less wastes CPU.
+_THREAD_SWITCH_S = 0.001
 
 
 class Crawl:

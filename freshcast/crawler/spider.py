@@ -27,9 +27,20 @@ _SAFE_SETTINGS = {
     # Out of the way, whatever a project has set for its other spiders.
     "CONCURRENT_REQUESTS": 500,
     "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 200_000_000,
+    # Scrapy starts this many tasks for each response, which here has one item.
+    "CONCURRENT_ITEMS": 1,
     "FEED_EXPORT_ENCODING": "utf-8",
 }
 _COMPONENTS: dict[str, dict[str, object]] = {
+    # The crawl does their work itself, so they would only cost time.
+    "DOWNLOADER_MIDDLEWARES": {
+        f"scrapy.downloadermiddlewares.{name}": None
+        for name in (
+            "redirect.RedirectMiddleware",
+            "redirect.MetaRefreshMiddleware",
+            "retry.RetryMiddleware",
+        )
+    },
     "EXTENSIONS": {"scrapy.extensions.logstats.LogStats": None},
     "FEED_EXPORTERS": {"csv": "freshcast.crawler.exporters.CsvItemExporter"},
 }
