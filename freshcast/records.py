@@ -8,9 +8,11 @@ from operator import add, attrgetter, sub
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from freshcast.timeunits import isoformat
+from freshcast.timeunits import HOUR, iso_or_none, isoformat
 from freshcast.urls import fits_pattern
 
+DEFAULT_TAU_S = 6 * HOUR
+"""The lifetime of a story's attention, until its site's own is learned."""
 FORBIDDEN = "robots.txt forbids it"
 """One of the problems that a page can have."""
 
@@ -318,10 +320,10 @@ class Version:
             "text": self.text,
             "version": self.number,
             "similarity": self.similarity,
-            "published_at": _if_known(self.published_at),
+            "published_at": iso_or_none(self.published_at),
             "fetched_at": isoformat(self.fetched_at),
             "first_seen_at": isoformat(self.first_seen_at),
-            "edited_after": _if_known(self.unchanged_at),
+            "edited_after": iso_or_none(self.unchanged_at),
             "edited_before": isoformat(self.fetched_at) if self.number > 1 else None,
             "diff": self.diff,
         }
@@ -362,7 +364,3 @@ class Sighting:
             "title": self.title,
             "text": self.text,
         }
-
-
-def _if_known(moment: float | None) -> str | None:
-    return None if moment is None else isoformat(moment)

@@ -8,7 +8,7 @@ import typer
 
 from freshcast.cli import common
 from freshcast.terminal import printable
-from freshcast.timeunits import DAY, HOUR, WEEK
+from freshcast.timeunits import DAY, HOUR
 
 
 class Model(StrEnum):
@@ -47,7 +47,7 @@ def forecast(
     common.check_outputs(plot, predictions)
     database = common.database_instead_of(trace, database)
 
-    from freshcast.evaluation import backtests, sources
+    from freshcast.evaluation import backtests, sources, trial
     from freshcast.reports import forecast_text
 
     if database is not None:
@@ -57,7 +57,8 @@ def forecast(
         common.warn(problems)
     else:
         typer.echo("No trace was given, so this is a generated one. Name a trace, or --database.")
-        series = sources.generated((8 * WEEK if history_s is None else history_s) + days * DAY)
+        before_s = trial.USUAL_HISTORY_S if history_s is None else history_s
+        series = sources.generated(before_s + days * DAY)
     window = backtests.choose_window(series, history_s, days * DAY, latest=database is not None)
     runs = backtests.run(sources.only(series, source), window, model.value, criterion.value)
 

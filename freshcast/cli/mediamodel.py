@@ -49,10 +49,8 @@ def fit(
     bin_s = common.duration_s("--bin", bin_length, "1d")
     common.check_outputs(plot)
     links = _load(graph, database)
-    fits = {
-        name.value: mediamodel.fit(links, estimator=name.value, bin_s=bin_s) for name in Estimator
-    }
-    summary = mediamodel_text.fit_summary(links, fits["paper"], fits["mle"], bin_s)
+    paper, mle = (mediamodel.fit(links, estimator=name.value, bin_s=bin_s) for name in Estimator)
+    summary = mediamodel_text.fit_summary(links, paper, mle, bin_s)
     if as_json:
         typer.echo(json.dumps(summary, indent=1))
     else:
@@ -61,7 +59,7 @@ def fit(
         from freshcast.reports import mediamodel_plots
 
         with common.plain_file_errors(plot):
-            mediamodel_plots.draw_fit(links, fits["paper"], fits["mle"], bin_s, plot)
+            mediamodel_plots.draw_fit(links, paper, mle, bin_s, plot)
 
 
 @app.command()

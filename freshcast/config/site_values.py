@@ -3,10 +3,9 @@
 import ipaddress
 import re
 import unicodedata
-from functools import cache
-from zoneinfo import available_timezones
 
 from freshcast.config.values import parse_positive_duration
+from freshcast.timeunits import timezone_names
 from freshcast.urls import host_of, web_url
 
 _LEAST_WEIGHT, _MOST_WEIGHT = 0.001, 1000
@@ -52,9 +51,9 @@ def parse_timezone(value: object) -> str:
     if match := _OFFSET.fullmatch(spelled):
         # These zones' names have the sign reversed.
         spelled = f"etc/gmt{'-' if match[1] == '+' else '+'}{int(match[2])}"
-    if spelled not in _timezones():
+    if spelled not in timezone_names():
         raise ValueError("it must be a name such as Europe/Berlin, or whole hours such as UTC+8")
-    return _timezones()[spelled]
+    return timezone_names()[spelled]
 
 
 def parse_weight(value: object) -> float:
@@ -89,11 +88,6 @@ def parse_selector(value: object) -> str:
     if not (isinstance(value, str) and is_selector(value)):
         raise ValueError("it must be a CSS selector, such as div.story-body")
     return value.strip()
-
-
-@cache
-def _timezones() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
 
 
 def _is_ip_address(host: str) -> bool:

@@ -11,13 +11,13 @@ import numpy as np
 
 from freshcast.errors import DataError
 from freshcast.evaluation.sources import SeriesByName
+from freshcast.evaluation.trial import USUAL_HISTORY_S
 from freshcast.forecasting import AutoModel, HourlySeries, PaperModel, Results, backtest
 from freshcast.forecasting.arma_fitting import Criterion
 from freshcast.forecasting.backtesting import Backtest
 from freshcast.parallel import map_on_cores
-from freshcast.timeunits import HOUR, WEEK, format_duration, isoformat, start_of
+from freshcast.timeunits import HOUR, format_duration, isoformat, start_of
 
-_USUAL_HISTORY_S = 8 * WEEK
 _HISTORY_SHARE = 0.8
 
 
@@ -47,10 +47,8 @@ def choose_window(
     """From the start of the data or, with `latest`, up to its end. A short backtest is cut off."""
     first, last = min(s.start for s in series.values()), max(s.end for s in series.values())
     if history_s is None:
-        is_short = last - first <= _USUAL_HISTORY_S
-        history_s = (
-            start_of(_HISTORY_SHARE * (last - first), HOUR) if is_short else _USUAL_HISTORY_S
-        )
+        is_short = last - first <= USUAL_HISTORY_S
+        history_s = start_of(_HISTORY_SHARE * (last - first), HOUR) if is_short else USUAL_HISTORY_S
     if history_s >= last - first:
         raise DataError(
             f"The data covers {format_duration(last - first)}, which leaves nothing to backtest "

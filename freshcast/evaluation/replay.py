@@ -14,7 +14,8 @@ from freshcast.forecasting.site_models import SiteModels
 from freshcast.parallel import map_on_cores
 from freshcast.planning.memory import Memory
 from freshcast.planning.planner import Planner
-from freshcast.planning.rates import RECENT_S, TALLY_SPAN_S
+from freshcast.planning.rates import TALLY_SPAN_S
+from freshcast.planning.recent_hours import RECENT_S
 from freshcast.planning.rules import Policy, Rules
 from freshcast.planning.tasks import Kind, Task
 from freshcast.records import Listing, Story, Tally, add_tallies, believed
@@ -115,7 +116,7 @@ class _Replay:
             published_at = believed(link.published_at, since, now)
             return replace(story, unseen_at=since, published_at=published_at)
         # The history's pages count as read, as they would be in a crawl that had been running.
-        changed_at = self._version_at[url] = max([page.published_at, *page.updates])
+        changed_at = self._version_at[url] = page.changed_at
         return replace(
             story,
             first_seen_at=page.published_at,

@@ -10,7 +10,6 @@ from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple, Self
-from zoneinfo import available_timezones
 
 from freshcast.forecasting.series import HourlySeries
 from freshcast.tables import (
@@ -22,7 +21,7 @@ from freshcast.tables import (
     parse_zoned_moment,
     tables_named,
 )
-from freshcast.timeunits import DAY, isoformat
+from freshcast.timeunits import DAY, isoformat, timezone_names
 
 LISTED_WITHOUT_UNLIST_S = 2 * DAY
 
@@ -56,6 +55,11 @@ class Page:
     position: int
     quality: float
     updates: list[float] = field(default_factory=list)
+
+    @property
+    def changed_at(self) -> float:
+        """When its last version appeared."""
+        return max([self.published_at, *self.updates])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,13 +166,12 @@ def write_trace(sources: Sequence[Source], folder: Path) -> None:
 
 
 def _read_sources(table: Table) -> dict[str, Source]:
-    zones = {zone.lower(): zone for zone in available_timezones()}
     sources: dict[str, Source] = {}
     for name, zone, start, end, url, weight in table.rows():
         try:
             if not name:
                 raise BadRowError("the source has no name.")
-            if not (timezone := zones.get(re.sub(r"\s", "_", zone.lower()))):
+            if not (timezone := timezone_names().get(re.sub(r"\s", "_", zone.lower()))):
                 raise BadRowError(f"{zone[:40]!r} is no time zone, such as UTC or Europe/Paris.")
             source = Source(
                 name=name,

@@ -1,7 +1,7 @@
 """Hourly counts from observations that only say "at some point since the last look"."""
 
 from freshcast.records import Tally
-from freshcast.timeunits import HOUR, start_of
+from freshcast.timeunits import HOUR, seconds_by_hour, start_of
 
 
 def spread_over_hours(tally: Tally, since: float, until: float) -> dict[int, Tally]:
@@ -11,8 +11,5 @@ def spread_over_hours(tally: Tally, since: float, until: float) -> dict[int, Tal
     """
     if until <= since:
         return {start_of(until, HOUR): tally}
-    shares = {
-        hour: (min(until, hour + HOUR) - max(since, hour)) / (until - since)
-        for hour in range(start_of(since, HOUR), start_of(until, HOUR) + HOUR, HOUR)
-    }
-    return {hour: tally * share for hour, share in shares.items() if share > 0}
+    spans = seconds_by_hour(since, until)
+    return {hour: tally * (seconds / (until - since)) for hour, seconds in spans}

@@ -52,8 +52,11 @@ class Forecast:
             return self._near_hours[ahead]
         if 0 <= ahead < HOURS_A_WEEK:
             return float(self.expected(ahead + 1)[ahead])
-        slot = int(second_of_week(start_of(moment, HOUR), self.timezone) // HOUR)
-        return max(0.0, float(self.weekly[slot]))
+        return self.usual_in_hour(start_of(moment, HOUR))
+
+    def usual_in_hour(self, hour: float) -> float:
+        """The curve alone, in the UTC hour that starts at `hour`. Never negative."""
+        return max(0.0, float(self.weekly[int(second_of_week(hour, self.timezone) // HOUR)]))
 
     def expected_by_minute(self, moment: float) -> Floats:
         """Expected events in each of the 60 minutes of the UTC hour that holds `moment`."""

@@ -13,11 +13,10 @@ from freshcast.forecasting.hazard import EDIT_COUNTS, SPANS_S, EditHazard, edit_
 from freshcast.forecasting.localtime import HOURS_A_DAY, seconds_of_week
 from freshcast.forecasting.profiles import correction
 from freshcast.forecasting.ticks import into_minute_of_next_tick
-from freshcast.records import Life, Tally
+from freshcast.records import DEFAULT_TAU_S, Life, Tally
 from freshcast.timeunits import DAY, HOUR, MINUTE
 
 _LEAST_STORIES = 20
-_PRIOR_TIME_SCALE_S = 6 * HOUR
 # Each factor starts from this many imagined edits, so that none is ever zero.
 _PRIOR_EDITS = 3.0
 _ROUNDS = 30
@@ -35,7 +34,7 @@ def fit_hazard(lives: Sequence[Life], timezone: str) -> EditHazard | None:
     if len(watched) < _LEAST_STORIES:
         return None
     classes, seconds, edits = _table(watched, timezone)
-    prior = EditHazard.assumed(Tally(), _PRIOR_TIME_SCALE_S)
+    prior = EditHazard.assumed(Tally(), DEFAULT_TAU_S)
     # Class 0 of the middle three is the reference: never edited, and listed.
     bases = (
         prior.by_age,

@@ -5,9 +5,7 @@ import math
 import numpy as np
 
 from freshcast.arrays import Floats
-from freshcast.timeunits import HOUR
-
-DEFAULT_TAU_S = 6 * HOUR
+from freshcast.records import DEFAULT_TAU_S
 
 LONGEST_STAY_S = 8 * DEFAULT_TAU_S
 """A link that is listed for longer is a fixture of the page, and says nothing about attention."""

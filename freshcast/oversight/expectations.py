@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from freshcast.forecasting.forecast import Forecast
-from freshcast.forecasting.localtime import HOURS_A_WEEK, second_of_week
+from freshcast.forecasting.localtime import HOURS_A_WEEK
 from freshcast.records import Tally
 from freshcast.store import overview
 from freshcast.store.database import Connection
@@ -33,9 +33,7 @@ class Expectation:
         if self.fit is None:
             observed_s = self.tally.observed_s
             return HOUR * self.tally.new_pages / observed_s if observed_s else 0
-        forecast = self.fit.forecast
-        slot = int(second_of_week(hour, forecast.timezone) // HOUR)
-        return max(0.0, float(forecast.weekly[slot]))
+        return self.fit.forecast.usual_in_hour(hour)
 
     def over(self, seconds_by_hour: Mapping[int, float]) -> float:
         return sum(self.in_hour(hour) * s / HOUR for hour, s in seconds_by_hour.items())

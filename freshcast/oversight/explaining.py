@@ -17,7 +17,6 @@ from freshcast.recall import CrawlRecord, recall
 from freshcast.records import Listing
 from freshcast.store import lookup, pages, sites
 from freshcast.store.database import Connection, Database
-from freshcast.timeunits import start_of
 
 
 def explain_page(database: Database, typed: str, now: float) -> Explanation:
@@ -76,7 +75,7 @@ def _add_holdups(
         found.due_at = rest_until
         found.say(f"Its host is being left alone until {stamp(rest_until)}.")
     budget = crawl.rules.budget
-    window_end = start_of(now, budget.window_s) + budget.window_s
+    window_end = budget.window_end(now)
     if spent >= budget.limit and found.due_at < window_end:
         found.due_at = window_end
         found.say(f"The budget of {budget} is spent, so it waits for the next {budget.unit}.")

@@ -25,9 +25,9 @@ class Plan:
         for site, rates in self.frontier.rates.items():
             if models := memory.models.get(site):
                 rates.adopt(models)
-        self.own_longest_s = own_longest_intervals(crawl.rules, memory)
+        own_longest_s = own_longest_intervals(crawl.rules, memory)
         prices = crawl.allocation
-        self.timetable = Timetable(crawl.rules, prices, self.own_longest_s) if prices else None
+        self.timetable = Timetable(crawl.rules, prices, own_longest_s) if prices else None
         """None until a crawl has stored its prices."""
         self._models = memory.models
         self._rests = {rest.host: rest.until for rest in memory.rests if rest.until > now}

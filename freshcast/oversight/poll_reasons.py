@@ -41,7 +41,7 @@ def _explain_gap(
 ) -> None:
     rules, allocation, rates = plan.rules, timetable.allocation, plan.frontier.rates[listing.site]
     gap_s = timetable.poll_after(listing.site, rates, polled_at, polled_at) - polled_at
-    longest_s = plan.own_longest_s.get(listing.site, allocation.longest_interval_s)
+    longest_s = timetable.longest_gap_s(listing.site)
     if rules.polls_by_rate and rates.is_known:
         per_hour = HOUR * rates.polling_rate_per_s(polled_at)
         source = "forecast" if plan.has_forecast(listing.site) else "running mean"

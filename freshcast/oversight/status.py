@@ -10,7 +10,8 @@ from freshcast.oversight.plan import Plan
 from freshcast.oversight.watch import Watch, is_running, read_watch
 from freshcast.planning.budget import Budget
 from freshcast.planning.memory import Memory
-from freshcast.planning.rates import RECENT_S, TALLY_SPAN_S
+from freshcast.planning.rates import TALLY_SPAN_S
+from freshcast.planning.recent_hours import RECENT_S
 from freshcast.records import FetchHints, Listing, Tally
 from freshcast.store import conduct, history, overview, sites
 from freshcast.store.database import Connection, Database

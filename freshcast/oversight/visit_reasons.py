@@ -122,14 +122,7 @@ def _explain_revisit(
     found: Explanation, timetable: Timetable, appraiser: Appraiser, story: Story, now: float
 ) -> None:
     prospects, price = appraiser.prospects([story], now), timetable.allocation.revisit_price
-    hazard = prospects.hazard.at(
-        np.array([[now]]),
-        born_at=prospects.born_at,
-        edited_at=prospects.edited_at,
-        edits=prospects.edits,
-        unlisted_at=prospects.unlisted_at,
-    )
-    per_hour = HOUR * float(hazard[0, 0])
+    per_hour = HOUR * float(prospects.hazard_at(np.array([[now]]))[0, 0])
     found.note("edits_per_hour", "Edits an hour expected now", per_hour)
     found.note("revisit_price", "Price of a revisit", price)
     found.say(

@@ -2,15 +2,11 @@
 
 from datetime import UTC, datetime
 
-from freshcast.timeunits import MINUTE, format_duration, isoformat
+from freshcast.timeunits import MINUTE, format_duration
 
 
 def stamp(moment: float) -> str:
     return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M:%S} UTC"
-
-
-def iso_or_none(moment: float | None) -> str | None:
-    return None if moment is None else isoformat(moment)
 
 
 def span(seconds: float) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 
 from freshcast.pages.article import Article, Reading, is_read_alike
 from freshcast.pages.barriers import Barrier, without_notices
@@ -54,12 +55,13 @@ class Past:
         return cls(versions, as_now_read(version.title, version.text), version.number)
 
 
-@dataclass(frozen=True, slots=True)
 class Judge:
     """Boilerplate is left out of both texts alike, so learning it never looks like an edit."""
 
-    boilerplate: Boilerplate
-    by_cosine: bool = False
+    def __init__(self, boilerplate: Boilerplate, by_cosine: bool = False) -> None:
+        """Make one for each verdict: it digests a paragraph once, and remembers the answer."""
+        self._boilerplate, self._by_cosine = boilerplate, by_cosine
+        self._is_shared = cache(lambda paragraph: paragraph in boilerplate)
 
     def verdict(self, past: Past, reading: Reading, last_fingerprint: str | None) -> Verdict | int:
         """A number is that of an earlier version to which the page has gone back."""
@@ -88,25 +90,25 @@ class Judge:
         if not (self._is_a_form(old) or self._is_a_form(new) or self._rewords_shared(old, new)):
             old, new = self._own_part(old), self._own_part(new)
         change = compare(old, new)
-        if self.by_cosine:
+        if self._by_cosine:
             return change.similarity == 1
         return not (change.text_changed or change.title_changed)
 
     def _own_part(self, article: Article) -> Article:
-        own = (line for line in _lines(article) if line not in self.boilerplate)
+        own = (line for line in _lines(article) if not self._is_shared(line))
         return Article(title=article.title, text="\n".join(own))
 
     def _is_a_form(self, article: Article) -> bool:
-        shared = [line for line in _lines(article) if line in self.boilerplate]
+        shared = [line for line in _lines(article) if self._is_shared(line)]
         is_most = sum(map(len, shared)) > _MOST_BOILERPLATE * len(article.text)
         return is_most and len(shared) >= _FEWEST_SHARED_IN_A_FORM
 
     def _rewords_shared(self, old: Article, new: Article) -> bool:
         """Stories on one event share background paragraphs, and those get edited too."""
         removed, added = _only_in(_lines(old), _lines(new)), _only_in(_lines(new), _lines(old))
-        shared = [line for line in removed if line in self.boilerplate]
+        shared = [line for line in removed if self._is_shared(line)]
         kept = share_kept("\n".join(shared), "\n".join(added)) if shared and added else 0
-        return kept >= _SAME_PARAGRAPH and not self.boilerplate.is_pervasive([*shared, *added])
+        return kept >= _SAME_PARAGRAPH and not self._boilerplate.is_pervasive([*shared, *added])
 
     def _is_cut_short(self, last: Article, reading: Reading) -> bool:
         text, added = reading.article.text, _only_in(_lines(reading.article), _lines(last))
@@ -125,7 +127,7 @@ class Judge:
         return (
             last.title == new.title
             and 0 < len(added) <= 2 * len(removed)
-            and all(line in self.boilerplate for line in removed)
+            and all(map(self._is_shared, removed))
             and not any(map(is_correction, added))
             and not (self._is_a_form(last) or self._rewords_shared(last, new))
         )

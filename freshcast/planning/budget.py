@@ -21,6 +21,10 @@ class Budget:
     def per_s(self) -> float:
         return self.limit / self.window_s
 
+    def window_end(self, moment: float) -> int:
+        """The end of the window that holds `moment`."""
+        return start_of(moment, self.window_s) + self.window_s
+
     def __str__(self) -> str:
         return f"{self.limit}/{self.unit}"
 

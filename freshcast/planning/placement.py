@@ -7,7 +7,7 @@ next few polls moves each to just after a minute in which stories tend to appear
 import math
 from itertools import accumulate
 
-from freshcast.forecasting.ticks import TICK_S
+from freshcast.forecasting.ticks import latest_tick
 from freshcast.planning.looks import costs_by_first_look
 from freshcast.planning.rates import SiteRates
 from freshcast.timeunits import DAY, HOUR, MINUTE, start_of
@@ -26,7 +26,7 @@ def next_poll_at(
     even_at = max(polled_at + gap_s, earliest)
     if gap_s < _SHORTEST_PLACED_GAP_S or not rates.has_minute_profile:
         return even_at
-    last_tick = start_of(polled_at - TICK_S, MINUTE) + TICK_S
+    last_tick = latest_tick(polled_at)
     minutes = round(_time_for_polls_s(rates, pace, last_tick, _POLLS_AHEAD, DAY) / MINUTE)
     first = max(1, math.ceil((earliest - last_tick) / MINUTE))
     last = min(minutes, math.floor((latest - last_tick) / MINUTE))

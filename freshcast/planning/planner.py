@@ -37,7 +37,7 @@ class Planner:
         self._frontier = Frontier(rules, memory, now)
         self._hosts = Hosts(rules.host_delay_s)
         for rest in memory.rests:
-            self._hosts[rest.host].restore(rest)
+            self.observe_rest(rest)
         self._schedule = Schedule(rules, self.account, self._frontier, self._hosts, memory, now)
         self._revised: list[Listing | Story] = []
         self._sources = Sources(rules, memory, self._frontier, self._schedule, self._revised)
@@ -106,15 +106,13 @@ class Planner:
 
     def watched_since(self, listing_url: str, now: float) -> float | None:
         """The start of the stretch that a poll at `now` covers; None if it finds a backlog."""
-        listing, schedule = self.listing(listing_url), self._schedule
+        listing = self.listing(listing_url)
         polled_at = listing.polled_at
         if polled_at is None or polled_at > now:
             return self._sources.born_after.get(listing_url)
         longest_s: float = _HARMLESS_OUTAGE_S
         if listing_url in self._watched:
-            longest_s += schedule.own_longest_s.get(
-                listing.site, schedule.allocation.longest_interval_s
-            )
+            longest_s += self._schedule.timetable.longest_gap_s(listing.site)
         return polled_at if now - polled_at <= longest_s else None
 
     def observe_offers(self, task: Task, now: float, offers: Sequence[Offer]) -> None:

@@ -1,7 +1,6 @@
 """What the planner believes about a site: how fast it changes, and how long its stories matter."""
 
 import math
-from array import array
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,17 +9,15 @@ from freshcast.arrays import Floats
 from freshcast.forecasting.counts import spread_over_hours
 from freshcast.forecasting.forecast import Forecast
 from freshcast.forecasting.hazard import EditHazard
-from freshcast.forecasting.series import whole_hour_count
 from freshcast.forecasting.site_models import SiteModels
-from freshcast.forecasting.ticks import TICK_S
+from freshcast.forecasting.ticks import latest_tick
 from freshcast.mediamodel.attention import mean_stay_s, tau_from_stays
+from freshcast.planning.recent_hours import RecentHours
 from freshcast.planning.rules import Rules
 from freshcast.planning.surprise import rate_factor
 from freshcast.records import Tally
-from freshcast.timeunits import DAY, HOUR, MINUTE, WEEK, start_of
+from freshcast.timeunits import HOUR, MINUTE, WEEK, start_of
 
-RECENT_S = 2 * DAY
-"""Hourly counts are held for this long, to bring a newly fitted forecast up to date."""
 TALLY_SPAN_S = 2 * WEEK
 """How far back the totals that a planner starts from reach."""
 
@@ -31,37 +28,6 @@ _LEAST_SHARE_OF_MEAN = 0.05
 _LEAST_RATE = 1 / WEEK
 _PRIOR_STORIES = 20
 _SURGE_MEMORY_S = 40 * MINUTE
-
-
-class _RecentHours:
-    """New pages and the time watched, in a ring of hours: with thousands of sites, size counts."""
-
-    _LENGTH = RECENT_S // HOUR + 1
-
-    def __init__(self, by_hour: Mapping[int, Tally]) -> None:
-        self._hours, self._pages, self._observed_s = (
-            array("d", [math.nan]) * self._LENGTH for _ in range(3)
-        )
-        self.add(by_hour)
-
-    def __contains__(self, hour: int) -> bool:
-        return self._hours[self._place(hour)] == hour
-
-    def add(self, by_hour: Mapping[int, Tally]) -> None:
-        for hour, tally in by_hour.items():
-            at = self._place(hour)
-            if hour not in self:
-                self._hours[at], self._pages[at], self._observed_s[at] = hour, 0, 0
-            self._pages[at] += tally.new_pages
-            self._observed_s[at] += tally.observed_s
-
-    def whole_count(self, hour: int) -> float:
-        at = self._place(hour)
-        seen = (max(0, self._pages[at]), self._observed_s[at]) if hour in self else (0, 0)
-        return whole_hour_count(*seen)
-
-    def _place(self, hour: int) -> int:
-        return hour // HOUR % self._LENGTH
 
 
 class SiteRates:
@@ -79,7 +45,7 @@ class SiteRates:
         self.tally = tally
         self.weight = weight
         self._rules = rules
-        self._recent = _RecentHours(recent)
+        self._recent = RecentHours(recent)
         self._counted_until = max(recent, default=0)
         self._forecast: Forecast | None = None
         self._hazard: EditHazard | None = None
@@ -189,7 +155,7 @@ class SiteRates:
         """ARMA learns of a busy spell when the hour ends. Breaking news cannot wait for that."""
         if self._forecast is None:
             return
-        last_tick, tick = (start_of(moment - TICK_S, MINUTE) + TICK_S for moment in (since, until))
+        last_tick, tick = latest_tick(since), latest_tick(until)
         expected = self._usual_pages_by_minute(last_tick + MINUTE, (tick - last_tick) // MINUTE)
         kept = math.exp(min(0, self._surge_at - until) / _SURGE_MEMORY_S)
         self._lately_seen = kept * self._lately_seen + new_pages

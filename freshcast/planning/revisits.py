@@ -42,16 +42,19 @@ class Prospects:
     edits: Floats
     unlisted_at: Floats
 
-    def due(self, price: float) -> Floats:
-        """When each should next be visited; infinity if not within eight time scales."""
-        moments = self.visited_at + _MIDDLES * self.time_scale_s
-        hazard = self.hazard.at(
+    def hazard_at(self, moments: Floats) -> Floats:
+        """Edits per second, with a row of `moments` for each story."""
+        return self.hazard.at(
             moments,
             born_at=self.born_at,
             edited_at=self.edited_at,
             edits=self.edits,
             unlisted_at=self.unlisted_at,
         )
+
+    def due(self, price: float) -> Floats:
+        """When each should next be visited; infinity if not within eight time scales."""
+        hazard = self.hazard_at(self.visited_at + _MIDDLES * self.time_scale_s)
         edits = np.cumsum(hazard * (_WIDTHS * self.time_scale_s), axis=1)
         ahead_s = _STEPS[1:] * self.time_scale_s
         to_come = self.worth * _at_stake(self.visited_at - self.born_at, ahead_s, self.tau_s)

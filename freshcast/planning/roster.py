@@ -91,7 +91,7 @@ class Roster:
                 url=url, site=parent.site, parent=parent.url
             )
             fresh = replace(listing, is_part=is_part, is_fading=is_fading, stamp=stamp)
-            yield replace(_woken(fresh), patience=_PATIENCE, led_at=now)
+            yield _on_trial(fresh, now)
 
     def take_on(self, url: str, site: str, now: float) -> Listing:
         """A page that a spider has shown to be a listing. No limit applies, but a crowd fades."""
@@ -109,7 +109,7 @@ class Roster:
 
     def wake(self, url: str, site: str, now: float) -> Listing | None:
         listing = self._dormant.get(site, {}).pop(url, None)
-        return listing and replace(_woken(listing), patience=_PATIENCE, led_at=now)
+        return listing and _on_trial(listing, now)
 
     def observe(
         self, before: Listing, came: Sequence[str], found: Sequence[str], now: float
@@ -211,3 +211,7 @@ class Roster:
 
 def _woken(listing: Listing) -> Listing:
     return replace(listing, is_active=True, failures=0, retry_at=0.0)
+
+
+def _on_trial(listing: Listing, now: float) -> Listing:
+    return replace(_woken(listing), patience=_PATIENCE, led_at=now)

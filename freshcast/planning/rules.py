@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from freshcast.mediamodel.attention import DEFAULT_TAU_S
 from freshcast.planning.budget import Budget
+from freshcast.records import DEFAULT_TAU_S
 from freshcast.timeunits import HOUR, MINUTE
 
 # Eight lifetimes leave 0.03% of a story's attention.

@@ -53,7 +53,7 @@ class Schedule:
         self.retired: list[Story] = []
         self.snapshot_owed: dict[str, float] = {}
         """Stories to revisit for a snapshot, with the time of the poll that listed them."""
-        self.own_longest_s = own_longest_intervals(rules, memory)
+        self._own_longest_s = own_longest_intervals(rules, memory)
         self._new_models = dict(memory.models)
         self._appraisers: dict[str, Appraiser] = {}
         self._outlook = Outlook(rules, frontier)
@@ -188,7 +188,7 @@ class Schedule:
     def _price(self, now: float) -> None:
         account, longest_s = self._account, self._rules.longest_plan_s
         account.advance(now)
-        self.timetable = Timetable(self._rules, self._allocator.allocate(now), self.own_longest_s)
+        self.timetable = Timetable(self._rules, self._allocator.allocate(now), self._own_longest_s)
         self._polls_made, self._drift = 0, 0.0
         plan_s = max(_PLAN_SHARE * (account.window_end - now), _SHORTEST_PLAN_SHARE * longest_s)
         if self._rules.has_short_windows:

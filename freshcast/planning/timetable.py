@@ -32,17 +32,21 @@ def own_longest_intervals(rules: Rules, memory: Memory) -> dict[str, float]:
 
 class Timetable:
     def __init__(
-        self, rules: Rules, allocation: Allocation, longest_s: Mapping[str, float]
+        self, rules: Rules, allocation: Allocation, own_longest_s: Mapping[str, float]
     ) -> None:
-        """`longest_s` has the sites that set their own longest interval."""
+        """`own_longest_s` has the sites that set their own longest interval."""
         self._rules = rules
         self.allocation = allocation
-        self._longest_s = longest_s
+        self._own_longest_s = own_longest_s
+
+    def longest_gap_s(self, site: str) -> float:
+        """The most time between two polls of one of the site's listings."""
+        return self._own_longest_s.get(site, self.allocation.longest_interval_s)
 
     def poll_after(self, site: str, rates: SiteRates, polled_at: float, now: float) -> float:
         """When to follow the poll of `polled_at`. A time long past is not chosen."""
         rules, allocation = self._rules, self.allocation
-        longest_s = self._longest_s.get(site, allocation.longest_interval_s)
+        longest_s = self.longest_gap_s(site)
         if not (rules.polls_by_rate and rates.is_known):
             return polled_at + min(allocation.fixed_interval_s, longest_s)
         earliest = max(polled_at + rules.min_interval_s, now - MINUTE)

@@ -1,8 +1,9 @@
 """What `freshcast explain` prints."""
 
 from freshcast.oversight.explanation import Explanation, Figure
-from freshcast.oversight.wording import amount, iso_or_none, relative, span, stamp
+from freshcast.oversight.wording import amount, relative, span, stamp
 from freshcast.reports import console
+from freshcast.timeunits import iso_or_none
 
 
 def record(found: Explanation) -> dict[str, object]:

@@ -7,11 +7,11 @@ from rich.text import Text
 
 from freshcast.oversight.status import CrawlStatus, SiteStatus
 from freshcast.oversight.watch import is_running
-from freshcast.oversight.wording import amount, iso_or_none, relative, span
+from freshcast.oversight.wording import amount, relative, span
 from freshcast.reports import console
 from freshcast.store.overview import Spent
 from freshcast.terminal import counted, printable
-from freshcast.timeunits import DAY, isoformat, start_of
+from freshcast.timeunits import DAY, iso_or_none, isoformat, start_of
 
 _WIDTH = 80
 _TITLES = ("Last", "Next", "New", "Edited", "Delay", "Model")
@@ -85,7 +85,7 @@ def summary(status: CrawlStatus) -> Iterator[str]:
     if status.workers:
         yield f"Live workers: {status.workers:,}."
     if budget:
-        used, end = status.spent.requests, start_of(now, budget.window_s) + budget.window_s
+        used, end = status.spent.requests, budget.window_end(now)
         yield (
             f"Budget: {used:,} of {budget.limit:,}/{budget.unit} spent "
             f"({used / budget.limit:.0%}), with {span(end - now)} of the {budget.unit} to go."

@@ -12,7 +12,7 @@ from freshcast.evaluation.baselines.rules import Rule, Watch
 from freshcast.evaluation.trial import Trial
 from freshcast.evaluation.web import Web
 from freshcast.planning.rules import Rules
-from freshcast.timeunits import DAY, HOUR, MINUTE, start_of
+from freshcast.timeunits import DAY, HOUR, MINUTE
 
 POLL_SHARE = "poll_share"
 """The knob for the share of the budget that polls have, where stories compete with them."""
@@ -58,9 +58,8 @@ class _Run:
             self._send_at(trial.start, Watch(source.name, None, since, trial.start, times))
             for page in source.pages:
                 if self._is_followed(page.published_at, trial.start):
-                    changed_at = max([page.published_at, *page.updates])
-                    self._version_at[source.name, page.name] = changed_at
-                    story = Watch(source.name, page.name, page.published_at, changed_at)
+                    self._version_at[source.name, page.name] = page.changed_at
+                    story = Watch(source.name, page.name, page.published_at, page.changed_at)
                     self._queue_revisit(story, trial.start, changed=False)
 
     def run(self) -> None:
@@ -86,7 +85,7 @@ class _Run:
         """Share out the rest of the window. Returns when to do so again."""
         budget = self._trial.budget
         if now >= self._window_end:
-            self._window_end = start_of(now, budget.window_s) + budget.window_s
+            self._window_end = budget.window_end(now)
             self._left = budget.limit
         self._publishing.watch(self._planned_at, now)
         self._planned_at = now

@@ -3,24 +3,18 @@
 import heapq
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from freshcast.evaluation.baselines.rules import Watch
 from freshcast.evaluation.trace import Source
 from freshcast.forecasting.localtime import HOURS_A_DAY, HOURS_A_WEEK
-from freshcast.timeunits import HOUR, start_of
+from freshcast.timeunits import HOUR, seconds_by_hour
 
 _PRIOR_S = HOUR / 10
 _KEPT_OF_YESTERDAY = 0.5
 _STRETCH_BOUNDS = (1e-3, 1e4)
-
-
-def _hours(start: float, end: float) -> Iterator[tuple[int, float]]:
-    """The number of each hour between two moments, and the seconds of it that lie between them."""
-    for hour in range(start_of(start, HOUR), math.ceil(end), HOUR):
-        yield hour // HOUR, min(end, hour + HOUR) - max(start, hour)
 
 
 class Rhythm:
@@ -44,22 +38,24 @@ class Rhythm:
         return sum(self._amounts) / max(sum(self._seconds), _PRIOR_S)
 
     def watch(self, start: float, end: float) -> None:
-        for hour, seconds in _hours(start, end):
-            slot, kept = hour % len(self._seconds), self._kept_a_period ** (seconds / HOUR)
+        for hour, seconds in seconds_by_hour(start, end):
+            slot, kept = self._slot(hour), self._kept_a_period ** (seconds / HOUR)
             self._amounts[slot] *= kept
             self._seconds[slot] = kept * self._seconds[slot] + seconds
 
     def count(self, moment: float, amount: float) -> None:
-        self._amounts[int(moment // HOUR) % len(self._amounts)] += amount
+        self._amounts[self._slot(moment)] += amount
 
     def expected(self, start: float, end: float) -> float:
-        prior, period = self.mean_per_s * _PRIOR_S, len(self._amounts)
+        prior = self.mean_per_s * _PRIOR_S
+        spans = ((self._slot(hour), seconds) for hour, seconds in seconds_by_hour(start, end))
         return sum(
-            seconds
-            * (self._amounts[hour % period] + prior)
-            / (self._seconds[hour % period] + _PRIOR_S)
-            for hour, seconds in _hours(start, end)
+            seconds * (self._amounts[slot] + prior) / (self._seconds[slot] + _PRIOR_S)
+            for slot, seconds in spans
         )
+
+    def _slot(self, moment: float) -> int:
+        return int(moment // HOUR) % len(self._amounts)
 
 
 class PacedQueue:
