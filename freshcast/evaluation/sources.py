@@ -10,7 +10,7 @@ from freshcast.errors import DataError
 from freshcast.evaluation.generated import generate_trace
 from freshcast.evaluation.trace import read_trace
 from freshcast.forecasting.series import HourlySeries
-from freshcast.store import history
+from freshcast.store import history, sites
 from freshcast.store.database import Database
 
 SeriesByName = dict[str, HourlySeries]
@@ -29,9 +29,10 @@ def generated(duration_s: float) -> SeriesByName:
 def from_database(location: str) -> SeriesByName:
     found = {}
     with Database(location) as database, database.reading() as connection:
+        timezones = sites.timezones(connection)
         for site, tallies in history.hours_since(connection, 0).items():
             counts = {hour: (t.new_pages + t.updates, t.observed_s) for hour, t in tallies.items()}
-            series = HourlySeries.from_counts(counts)
+            series = HourlySeries.from_counts(counts, timezone=timezones[site])
             if len(seen := np.flatnonzero(series.is_observed)):
                 found[site] = replace(series, counts=series.counts[: seen[-1] + 1])
     if not found:

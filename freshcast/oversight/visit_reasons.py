@@ -9,6 +9,7 @@ from freshcast.oversight.explanation import Explanation
 from freshcast.oversight.plan import Plan
 from freshcast.oversight.wording import amount, relative, span, stamp
 from freshcast.planning.appraisal import Appraiser
+from freshcast.planning.demand import HIGHEST_PRICE
 from freshcast.planning.timetable import Timetable
 from freshcast.records import FetchHints, Story
 from freshcast.terminal import counted
@@ -124,7 +125,8 @@ def _explain_revisit(
     prospects, price = appraiser.prospects([story], now), timetable.allocation.revisit_price
     per_hour = HOUR * float(prospects.hazard_at(np.array([[now]]))[0, 0])
     found.note("edits_per_hour", "Edits an hour expected now", per_hour)
-    found.note("revisit_price", "Price of a revisit", price)
+    if price < HIGHEST_PRICE:
+        found.note("revisit_price", "Price of a revisit", price)
     found.say(
         f"By its age, its edits and its listing, {amount(per_hour)} edits an hour are expected now."
     )
@@ -136,6 +138,8 @@ def _explain_revisit(
             f"A look {span(by_worth - (story.visited_at or now))} after the last one rescues the "
             "most attention from an outdated copy, less its price."
         )
+    elif price == HIGHEST_PRICE:
+        found.say("Polls and new stories are expected to take all that is left of the budget.")
     else:
         found.say("No look would rescue enough attention to be worth its price.")
     if due < unhinted:

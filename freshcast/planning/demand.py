@@ -14,7 +14,8 @@ from freshcast.arrays import Floats
 Pools = Sequence[tuple[float, float]]
 """Levels, each with the amount that is at it."""
 
-_LOWEST_PRICE, _HIGHEST_PRICE = 1e-12, 1e15
+_LOWEST_PRICE, HIGHEST_PRICE = 1e-12, 1e15
+"""At the highest, the budget has nothing to spare."""
 _HALVINGS = 24
 _POOL_WIDTH = 0.02
 _LOWEST_PRIORITY = -100.0
@@ -74,7 +75,7 @@ class Fetches:
 
 def lowest_price(fits: Callable[[float], bool]) -> float:
     """The lowest price that fits, given that all higher ones do; the highest if none does."""
-    low, high = _LOWEST_PRICE, _HIGHEST_PRICE
+    low, high = _LOWEST_PRICE, HIGHEST_PRICE
     if fits(low):
         return low
     for _ in range(_HALVINGS):
