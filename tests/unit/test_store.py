@@ -12,7 +12,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine
 
 from freshcast.errors import StoreError
-from freshcast.records import Arrival, Entry, Listing, Site, Version
+from freshcast.evaluation.sources import from_database
+from freshcast.records import Arrival, Entry, Listing, Site, Tally, Version
 from freshcast.store import history, identities, links, lives, pages, sites, versions
 from freshcast.store.batch import Batch
 from freshcast.store.database import Database, is_postgres
@@ -222,3 +223,10 @@ def test_a_wrong_location_is_explained_and_nothing_is_created(
         Database(wrong)
     assert "secret" not in str(error.value)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_crawls_series_keep_their_sites_time_zones(database):
+    with database.writing() as connection:
+        sites.set_timezone(connection, A.site, "Asia/Tokyo")
+        history.add_counts(connection, A.site, {0: Tally(new_pages=2, observed_s=3600)})
+    assert from_database(database.backend.location)[A.site].timezone == "Asia/Tokyo"
