@@ -16,7 +16,7 @@ from freshcast.store import conduct, history, pages
 from freshcast.store.crawls import CrawlRow
 from freshcast.store.database import Connection
 from freshcast.store.packed_hints import PackedHints
-from freshcast.timeunits import HOUR, start_of
+from freshcast.timeunits import HOUR
 
 STANDING_EVERY_S = 5.0
 """How often a running crawl stores its allocation, and so shows that it is alive."""
@@ -78,8 +78,8 @@ def recall(
     models = history.load_models(connection, names)
     # Only hours that a forecast has not seen are of use, and the latest.
     unseen_from = min([now - 2 * HOUR, *(one.forecast.origin for one in models.values())])
-    window_start = start_of(now, rules.budget.window_s)
-    spent = conduct.spent_between(connection, window_start, window_start + rules.budget.window_s)
+    window = rules.budget.window(now)
+    spent = conduct.spent_between(connection, window.start, window.stop)
     memory = Memory(
         listings=listings,
         weights={site.name: site.weight for site in sites},

@@ -208,12 +208,17 @@ class HostRest:
 
 @dataclass(frozen=True, slots=True)
 class Spend:
-    """Requests in all, and by purpose. The rest went to robots.txt and redirects."""
+    """Requests in all, and by purpose."""
 
     requests: int = 0
     polls: int = 0
     fetches: int = 0
     revisits: int = 0
+
+    @property
+    def other(self) -> int:
+        """robots.txt, redirects, and blocks that were reserved."""
+        return max(0, self.requests - self.polls - self.fetches - self.revisits)
 
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(*map(add, _spent(self), _spent(other)))

@@ -17,7 +17,6 @@ from freshcast.store import conduct, crawls, history, pages, requests
 from freshcast.store.database import Connection
 from freshcast.store.packed_hints import PackedHints
 from freshcast.store.sites import listings_of, register
-from freshcast.timeunits import start_of
 from freshcast.urls import site_name_of
 
 
@@ -65,10 +64,8 @@ def brief(
             urls = [page.url for page in listings] + list(story_hints)
             known = {**requests.load(connection, setup.spider, urls)}
             known |= {asked.url: asked.request for asked in starts}
-        window_start = start_of(now, rules.budget.window_s)
-        spent = conduct.spent_between(
-            connection, window_start, window_start + rules.budget.window_s
-        )
+        window = rules.budget.window(now)
+        spent = conduct.spent_between(connection, window.start, window.stop)
         robots_files = conduct.robots_files_since(connection, now - robots.LIFETIME_S)
         last_refit_at = history.last_refit_at(connection)
     return Briefing(

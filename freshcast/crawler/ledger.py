@@ -59,7 +59,7 @@ class Ledger:
                     return False
         self._use(hop, now := self._clock())
         if is_crossing := self._may_cross(now):
-            self._note(self._window(now).stop, Spend(1))
+            self._note(self._budget.window(now).stop, Spend(1))
         if has_long_gap := self._has_long_gap(hop):
             host = hop.grant.host
             until = now + self._planner.host_delay_s(host) + _RESTART_S
@@ -71,7 +71,7 @@ class Ledger:
     def settle(self, hop: Hop, now: float, rest: HostRest) -> bool:
         """Note how a request ended. Returns whether that should be committed without delay."""
         if hop.booked_at is not None:
-            window_end = self._window(hop.booked_at).stop
+            window_end = self._budget.window(hop.booked_at).stop
             if correction := (now >= window_end) - self._may_cross(hop.booked_at):
                 self._note(window_end, Spend(correction))
         self._journal.batch.rests[rest.host] = rest
@@ -82,14 +82,14 @@ class Ledger:
         if (booked_at := hop.booked_at) is not None:
             self._note(start_of(booked_at, MINUTE), Spend(-1) - _purpose(hop))
             if self._may_cross(booked_at):
-                self._note(self._window(booked_at).stop, Spend(-1))
+                self._note(self._budget.window(booked_at).stop, Spend(-1))
 
     async def catch_up(self) -> None:
         """Tell the planner what other workers have spent, and leave them a block that lies idle."""
         async with self._turn:
             if self._is_idle:
                 self.give_back()
-            self._is_idle, window = True, self._window(self._clock())
+            self._is_idle, window = True, self._budget.window(self._clock())
             known = self._known.get(window.start, _NOTHING)
             total = await self._journal.read(conduct.spent_between, window.start, window.stop)
             self._planner.observe_spending(total - known, window.start, self._clock())
@@ -103,7 +103,7 @@ class Ledger:
     async def _reserve(self) -> bool:
         self.give_back()
         self._minute = start_of(self._clock(), MINUTE)
-        window = self._window(self._minute)
+        window = self._budget.window(self._minute)
         self._known = {start: one for start, one in self._known.items() if start >= window.start}
         known = self._known.setdefault(window.start, _NOTHING)
         self._unused, before = await self._journal.write(
@@ -119,19 +119,15 @@ class Ledger:
         self._note(self._minute, _purpose(hop))
 
     def _note(self, minute: int, spend: Spend) -> None:
-        by_minute, start = self._journal.batch.spending, start_of(minute, self._budget.window_s)
+        by_minute, start = self._journal.batch.spending, self._budget.window(minute).start
         by_minute[minute] = by_minute.get(minute, _NOTHING) + spend
         self._known[start] = self._known.get(start, _NOTHING) + spend
 
     def _has_long_gap(self, hop: Hop) -> bool:
         return self._planner.host_delay_s(hop.grant.host) > _RESTART_S
 
-    def _window(self, moment: float) -> range:
-        start = start_of(moment, self._budget.window_s)
-        return range(start, start + self._budget.window_s)
-
     def _may_cross(self, sent_at: float) -> bool:
-        return self._window(sent_at).stop - sent_at < _CROSSING_S
+        return self._budget.window(sent_at).stop - sent_at < _CROSSING_S
 
 
 def _purpose(hop: Hop) -> Spend:

@@ -12,10 +12,10 @@ from freshcast.planning.budget import Budget
 from freshcast.planning.memory import Memory
 from freshcast.planning.rates import TALLY_SPAN_S
 from freshcast.planning.recent_hours import RECENT_S
-from freshcast.records import FetchHints, Listing, Tally
-from freshcast.store import conduct, history, overview, sites
+from freshcast.records import FetchHints, Listing, Spend, Tally
+from freshcast.store import conduct, history, leases, overview, sites
 from freshcast.store.database import Connection, Database
-from freshcast.store.overview import Spent, Stored
+from freshcast.store.overview import Stored
 from freshcast.timeunits import DAY, HOUR, start_of
 
 
@@ -46,9 +46,9 @@ class CrawlStatus:
     workers: int
     budget: Budget | None
     """That of the latest crawl."""
-    spent: Spent
+    spent: Spend
     """In the budget's window."""
-    spent_today: Spent
+    spent_today: Spend
     refit_at: float | None
     sites: Sequence[SiteStatus]
     problems: Sequence[str]
@@ -68,10 +68,10 @@ def read_status(database: Database, now: float, most_planned: int | None = None)
         watch = read_watch(connection)
         budget = watch.crawls[0].rules.budget if watch.crawls else None
         spent, spent_today = (
-            overview.spent_between(connection, start_of(now, s), start_of(now, s) + s)
+            conduct.spent_between(connection, start_of(now, s), start_of(now, s) + s)
             for s in (budget.window_s if budget else DAY, DAY)
         )
-        workers = overview.live_workers(connection) if database.is_shared else 0
+        workers = leases.count_living(connection) if database.is_shared else 0
         refit_at = history.last_refit_at(connection)
         survey = _Survey(connection, watch, now, most_planned)
     return CrawlStatus(

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from freshcast.oversight.status import CrawlStatus, SiteStatus, read_status
-from freshcast.records import Tally, Version
-from freshcast.store import history, overview, versions
+from freshcast.records import Spend, Tally, Version
+from freshcast.store import conduct, history, overview, versions
 from freshcast.store.database import Database
-from freshcast.store.overview import Spent
 from freshcast.timeunits import DAY, HOUR, WEEK, start_of
 
 _EDITS_SHOWN = 12
@@ -34,7 +33,7 @@ class Week:
     starts: Sequence[int]
     """Of its hours. The last is the latest in which anything was done."""
     sites: Sequence[SiteWeek]
-    spending: Mapping[int, Spent]
+    spending: Mapping[int, Spend]
     """By UTC day."""
     edits: Sequence[Version]
 
@@ -46,7 +45,7 @@ def read_week(database: Database, now: float) -> Week:
         counts = history.hours_since(connection, end - WEEK)
         last_day = start_of(end - HOUR, DAY)
         days = range(last_day - WEEK + DAY, last_day + DAY, DAY)
-        spending = {day: overview.spent_between(connection, day, day + DAY) for day in days}
+        spending = {day: conduct.spent_between(connection, day, day + DAY) for day in days}
         edits = versions.latest_edits(connection, _EDITS_SHOWN)
     starts = range(end - WEEK, end, HOUR)
     sites = [

@@ -21,9 +21,13 @@ class Budget:
     def per_s(self) -> float:
         return self.limit / self.window_s
 
+    def window(self, moment: float) -> range:
+        """The seconds of the window that holds `moment`."""
+        start = start_of(moment, self.window_s)
+        return range(start, start + self.window_s)
+
     def window_end(self, moment: float) -> int:
-        """The end of the window that holds `moment`."""
-        return start_of(moment, self.window_s) + self.window_s
+        return self.window(moment).stop
 
     def __str__(self) -> str:
         return f"{self.limit}/{self.unit}"

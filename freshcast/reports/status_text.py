@@ -8,8 +8,8 @@ from rich.text import Text
 from freshcast.oversight.status import CrawlStatus, SiteStatus
 from freshcast.oversight.watch import is_running
 from freshcast.oversight.wording import amount, relative, span
+from freshcast.records import Spend
 from freshcast.reports import console
-from freshcast.store.overview import Spent
 from freshcast.terminal import counted, printable
 from freshcast.timeunits import DAY, iso_or_none, isoformat, start_of
 
@@ -111,7 +111,7 @@ def _against(seen: int, expected: float | None) -> str:
     return f"{seen:,}/{'-' if expected is None else amount(round(expected, 1))}"
 
 
-def _split(spent: Spent) -> str:
+def _split(spent: Spend) -> str:
     return (
         f"polls {spent.polls:,}, stories {spent.fetches:,}, revisits {spent.revisits:,}, "
         f"other {spent.other:,}"
@@ -151,7 +151,7 @@ def _cells(site: SiteStatus, now: float) -> list[str]:
     ]
 
 
-def _spent_record(spent: Spent) -> dict[str, int]:
+def _spent_record(spent: Spend) -> dict[str, int]:
     return {
         "spent": spent.requests,
         "polls": spent.polls,

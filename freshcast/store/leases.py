@@ -75,6 +75,10 @@ def renew(
     return living
 
 
+def count_living(connection: Connection) -> int:
+    return connection.scalar(select(func.count()).where(_IS_ALIVE)) or 0
+
+
 def fence(connection: Connection, name: str) -> None:
     """Begin a worker's transaction: it holds its leases until the end, or fails here."""
     if connection.execute(_FENCE, {"name": name}).first() is None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import CTE, ColumnElement, Connection, case, extract, func, or_, select
+from sqlalchemy import CTE, ColumnElement, Connection, case, func, or_, select
 
 from freshcast.store.rows import of_sites
 from freshcast.store.schema import (
@@ -14,24 +14,11 @@ from freshcast.store.schema import (
     spending,
     stories,
     versions,
-    workers,
 )
 from freshcast.timeunits import DAY
 
 # A story that was counted and then taken back as a copy leaves rounding errors.
 _LEAST_NEWS = 1e-6
-
-
-class Spent(NamedTuple):
-    requests: int = 0
-    polls: int = 0
-    fetches: int = 0
-    revisits: int = 0
-
-    @property
-    def other(self) -> int:
-        """robots.txt, redirects, and blocks that were reserved."""
-        return max(0, self.requests - self.polls - self.fetches - self.revisits)
 
 
 class Stored(NamedTuple):
@@ -53,18 +40,6 @@ def named_listings(connection: Connection) -> dict[str, list[str]]:
     for site, url in connection.execute(query.order_by(listings.c.id)):
         named.setdefault(site, []).append(url)
     return named
-
-
-def live_workers(connection: Connection) -> int:
-    """Only for PostgreSQL."""
-    is_live = workers.c.expires_at > extract("epoch", func.clock_timestamp())
-    return connection.scalar(select(func.count()).where(is_live)) or 0
-
-
-def spent_between(connection: Connection, start: float, end: float) -> Spent:
-    query = select(*(func.sum(spending.c[name]) for name in Spent._fields))
-    in_span = query.where(spending.c.minute >= start, spending.c.minute < end)
-    return Spent(*(int(total or 0) for total in connection.execute(in_span).one()))
 
 
 def last_active_at(connection: Connection) -> float | None:
